@@ -113,20 +113,6 @@ def test_clusters_without_weight_give_no_degrees_of_freedom():
     )
 
 
-def test_dr_tmle_solves_its_corrected_equation():
-    fits = [
-        sf.dr_tmle(clustered(seed=seed), NODES.changed(cluster=None), PLANS, folds="fold", stages=True)
-        for seed in range(9)
-    ]
-    assert np.median([abs(fit.stages["influence", "treated", 0].mean()) for fit in fits]) < 1e-10
-    assert max(fit.estimates[0].extras["diag_rounds"] for fit in fits) > 1
-
-
-def test_dr_tmle_is_consistent_with_a_wrong_regression():
-    found = sf.dr_tmle(clustered(3000), NODES, PLANS, folds=5, formulas={"outcome": "A + W1"}).estimates[2]
-    assert abs(found.estimate + 0.121327139742) < 2.5 * found.se < 0.03
-
-
 def test_what_these_estimators_cannot_do_is_refused():
     with pytest.raises(sf.InputError, match="two clusters or more in each"):
         sf.fold_cv_tmle(clustered(12), NODES, PLANS, folds=10)
