@@ -42,3 +42,38 @@ def test_the_other_estimators_refuse_that_ratio_too(estimator):
     nodes = sf.Nodes(baseline=["W1"], treatment="A1", outcome="Y")
     with pytest.raises(sf.FitError, match="Nobody who follows plan 'never'"):
         estimator(NO_EVENTS.dropna(), nodes, PLANS, contrasts=["ratio"])
+
+
+def working_model(frame, model="dose", doses=(("never", 0), ("always", 1)), **options):
+    plans = {name: (PLANS | {"once": [1, 0]})[name] for name, _ in doses}
+    return sf.msm(frame, NODES, plans, model=model, summaries={"dose": dict(doses)}, **options)
+
+
+@pytest.mark.parametrize("n", [200, 50_000])
+@pytest.mark.parametrize("options", [{}, {"folds": 5}, {"stratify": True}])
+@pytest.mark.parametrize("risk", [0, 1])
+def test_a_working_model_with_an_infinite_coefficient_is_refused(n, options, risk):
+    frame = cohort(n).assign(Y=lambda f: abs(risk - f.Y * f.A1))
+    with pytest.raises(sf.FitError, match="a coefficient is infinite"):
+        working_model(frame, **options)
+
+
+def test_so_is_one_with_a_term_for_a_subgroup_without_events():
+    frame = cohort(2000).assign(W1=lambda f: 1.0 * (f.W1 > 0), Y=lambda f: f.Y * f.W1)
+    assert working_model(frame).status == "ok"
+    with pytest.raises(sf.FitError, match="a coefficient is infinite"):
+        working_model(frame, "dose + W1")
+
+
+def test_one_event_or_a_trend_over_other_plans_keeps_it_finite():
+    frame = cohort(50_000).assign(Y=lambda f: f.Y * f.A1)
+    trend = working_model(frame, doses=(("never", 0), ("once", 1), ("always", 2)))
+    frame.loc[frame.query("A1 == 0 and A2 == 0 and Y == 0").index[0], "Y"] = 1
+    for fit in (trend, working_model(frame)):
+        assert fit.table.estimate.abs().max() < 12 and not fit.notes
+
+
+@pytest.mark.parametrize("n", [200, 50_000])
+def test_under_a_preset_that_working_model_gets_a_note(n):
+    fit = working_model(cohort(n).assign(Y=lambda f: f.Y * f.A1), conventions="ltmle", variance="ic")
+    assert "its interval means nothing" in " ".join(fit.notes)

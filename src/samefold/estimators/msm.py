@@ -13,6 +13,7 @@ from samefold.arrays import Floats
 from samefold.data.columns import value_digest
 from samefold.data.sample import Sample
 from samefold.errors import FitError, InputError
+from samefold.estimators.boundary import check_working_model
 from samefold.estimators.means import finish, settle_options
 from samefold.estimators.mechanism import Mechanism
 from samefold.estimators.problem import Problem
@@ -51,7 +52,8 @@ def msm(sample: Sample, options: MsmOptions, detail: bool = False) -> Fit:
     cells = [(horizon, plan) for horizon in horizons for plan in horizon.shares]
     design = np.hstack([horizon.designs[plan] for horizon, plan in cells])
     weights = np.concatenate([whole.weights * horizon.shares[plan] for horizon, plan in cells])
-    if np.linalg.matrix_rank((design * weights) @ design.T, hermitian=True) < len(design):
+    gram = (design * weights) @ design.T
+    if np.linalg.matrix_rank(gram, hermitian=True) < len(design):
         raise FitError(
             "The working model has more terms than the plans and horizons can tell apart. Remove one."
         )
@@ -59,15 +61,15 @@ def msm(sample: Sample, options: MsmOptions, detail: bool = False) -> Fit:
     beta = fit_logistic(design, targets, weights / weights.mean()).coefficients
     fitted = expit(beta @ design)
     curvature = weights * fitted * (1 - fitted)
+    information = (design * curvature) @ design.T
+    check_working_model(whole, information, gram)
     corrections = np.concatenate([horizon.passes[plan].corrections for horizon, plan in cells])
 
     def by_row(values: Floats) -> Floats:
         terms: Floats = design * weights * values
         return terms.reshape(len(design), len(cells), rows)
 
-    curves = np.linalg.solve(
-        (design * curvature) @ design.T / rows, by_row(corrections + targets - fitted).sum(axis=1)
-    )
+    curves = np.linalg.solve(information / rows, by_row(corrections + targets - fitted).sum(axis=1))
     errors = np.array([whole.units.standard_error(curve) for curve in curves])
     if wants_targeted_variance(whole, horizons[-1].mechanism):
         errors = np.maximum(errors, _targeted_errors(horizons, model, design, curvature, by_row(corrections)))
