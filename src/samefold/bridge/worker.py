@@ -14,6 +14,9 @@ from samefold.bridge.process import Child
 from samefold.errors import ReceiptError, SetupError, listing
 from samefold.files import shipped
 
+# R's own starting heap is so small that a quick fit spends a fifth of its time collecting garbage.
+_HEAP = ("--min-vsize=128M", "--min-nsize=3M")
+
 
 @dataclass(frozen=True)
 class Source:
@@ -96,6 +99,7 @@ class RWorker:
             command: list[str | Path] = [
                 self._environment.rscript,
                 "--vanilla",
+                *_HEAP,
                 shipped("r_runner") / "worker.R",
             ]
             self._child = Child(command, self._environment.variables)
