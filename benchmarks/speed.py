@@ -17,6 +17,7 @@ PARTS = {
     part.__name__: part
     for part in (
         studies.replicates,
+        studies.bridge,
         fits.ltmle_calls,
         fits.long_follow_up,
         fits.lmtp_calls,

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import Any
 
 import numpy as np
@@ -96,8 +96,8 @@ def _write(path: Path, **keys: Any) -> Path:
 
 def replicates(folder: Path) -> Iterator[Row]:
     count, checked = 2_000, 100
-    methods = {"python": {"use": "tmle", **LIKE_LTMLE}, "r": {"use": "r:ltmle", "variance": "ic"}}
-    study = sf.Study(data=DRAWN | {"replicates": count}, plans=PLANS, methods={"python": methods["python"]})
+    methods = {"python": {"use": "tmle", **LIKE_LTMLE}}
+    study = sf.Study(data=DRAWN | {"replicates": count}, plans=PLANS, methods=methods)
     theirs = in_r(folder, "ltmle", _samples(study, checked)).answer
     sf.run(study, replicates=2, jobs=1, quiet=True)
     started = time.process_time()
@@ -107,12 +107,25 @@ def replicates(folder: Path) -> Iterator[Row]:
     baseline = median(theirs["seconds"])
     yield Row("LTMLE in a study, three plans, n = 2,000: the fit", results.seconds.median(), baseline, 100)
     yield Row("the same, with the draw, checks, storage, verdicts and report", whole, baseline)
-    bridged = sf.run(
-        study.model_copy(update={"methods": methods}), replicates=checked, jobs=1, quiet=True
-    ).results
-    yield Row(
-        "the same ltmle calls through the bridge", bridged.query("method == 'r'").seconds.median(), baseline
-    )
+
+
+def bridge(folder: Path) -> Iterator[Row]:
+    """Both sides pay for their garbage, which a median would hide. Their rounds alternate."""
+    for n, count in ((200, 100), (2_000, 60), (20_000, 10)):
+        study = sf.Study(
+            data=DRAWN | {"n": n, "replicates": count},
+            plans=PLANS,
+            methods={"r": {"use": "r:ltmle", "variance": "ic"}},
+        )
+        ours, theirs = [], []
+        for _ in range(3):
+            plain = in_r(folder, "ltmle", _samples(study, count), garbage="timed").answer
+            results = sf.run(study, jobs=1, quiet=True).results
+            require_equal(results.query("replicate == @count - 1").estimate[:3], plain["estimates"])
+            # The first fit starts R.
+            ours.append(results.query("replicate > 0").seconds.mean())
+            theirs.append(mean(plain["seconds"][1:]))
+        yield Row(f"ltmle through the bridge, n = {n:,}", mean(ours), mean(theirs), 1 / 1.05)
 
 
 def features(folder: Path) -> Iterator[Row]:

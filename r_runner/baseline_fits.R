@@ -43,7 +43,9 @@ call_lmtp <- function(sample, labels = sample[["samefold:fold"]]) {
   }, 0)
 }
 
-cpu <- function(expression) sum(system.time(expression)[c("user.self", "sys.self")])
+cpu <- function(expression) {
+  sum(system.time(expression, gcFirst = !identical(job$garbage, "timed"))[c("user.self", "sys.self")])
+}
 
 if (job$call == "mclapply") {
   loadNamespace("lmtp")
