@@ -77,3 +77,55 @@ def test_one_event_or_a_trend_over_other_plans_keeps_it_finite():
 def test_under_a_preset_that_working_model_gets_a_note(n):
     fit = working_model(cohort(n).assign(Y=lambda f: f.Y * f.A1), conventions="ltmle", variance="ic")
     assert "its interval means nothing" in " ".join(fit.notes)
+
+
+ONE_VISIT = sf.Nodes(baseline=["W1", "W2"], treatment="A", outcome="Y", cluster="id")
+
+
+def treated_in(count):
+    return cohort(30, law="clustered").assign(A=lambda f: 1.0 * (f.id <= count), Y=lambda f: f.Y + f.W1)
+
+
+@pytest.mark.parametrize("estimator", [sf.tmle, sf.sdr, sf.ipw, sf.gcomp, sf.point_tmle, sf.fold_cv_tmle])
+def test_a_plan_that_one_cluster_follows_has_an_estimate_and_no_standard_error(estimator):
+    fit = estimator(treated_in(1), ONE_VISIT, PLANS)
+    assert fit.table.estimate.notna().all()
+    assert fit.table.se.isna().tolist() == fit.table.lower.isna().tolist() == [False, True, True]
+    assert "Only one cluster follows plan 'always'" in " ".join(fit.notes)
+
+
+def test_so_has_a_plan_that_one_row_follows():
+    frame = treated_in(0).assign(A=lambda f: 1.0 * (f.index == 0))
+    fit = sf.ipw(frame, ONE_VISIT.changed(cluster=None), PLANS)
+    assert fit.table.se.isna().tolist() == [False, True, True]
+    assert "Only one row follows" in " ".join(fit.notes) and "this plan are too" not in " ".join(fit.notes)
+
+
+@pytest.mark.parametrize(
+    ("count", "options", "warned"), [(1, {"conventions": "ltmle"}, True), (4, {}, True), (5, {}, False)]
+)
+def test_a_few_followers_or_a_preset_keep_the_interval(count, options, warned):
+    fit = sf.tmle(treated_in(count), ONE_VISIT, PLANS, **options)
+    assert fit.table.lower.notna().all() and ("are too narrow" in " ".join(fit.notes)) == warned
+
+
+def test_a_curve_keeps_the_standard_errors_of_visits_with_more_followers():
+    frame = cohort(1000, law="survival-three-visit").query("not (A1 == 1 and (Y1 == 1 or Y2 == 1))")
+    last = frame.query("A1 == 1 and A2 == 1 and A3 == 1 and C3 == 1")
+    table = sf.survival_curve(frame.drop(last.index[1:]), sf.Nodes(**SURVIVAL), PLANS).table
+    assert table.se.isna().tolist() == table.estimand.str.contains("always.* at 3").tolist()
+    assert table.se.isna().any()
+
+
+def test_a_working_model_has_no_standard_errors_only_if_it_rests_on_a_lone_follower():
+    frame = cohort(2000).assign(Y=lambda f: f.Y + f.W1)
+    frame = frame.drop(frame.query("A1 == 1 and A2 == 1 and C2 == 1").index[1:])
+    assert working_model(frame).table.se.isna().all()
+    assert working_model(frame, doses=(("never", 0), ("once", 1), ("always", 2))).table.se.notna().all()
+
+
+def test_followers_with_one_continuous_outcome_get_a_note():
+    frame = treated_in(15).assign(Y=lambda f: f.Y.where(f.A == 0, 2.5))
+    assert "Everybody who follows plan 'always' has Y = 2.5" in " ".join(
+        sf.ipw(frame, ONE_VISIT, PLANS).notes
+    )

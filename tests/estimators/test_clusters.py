@@ -31,7 +31,7 @@ def by_hand(frame, cross_fit, weights=1.0):
         training = ~held_out if cross_fit else slice(None)
         fitted = sm.GLM(frame.Y[training], designs[2][training], sm.families.Binomial()).fit(tol=1e-12)
         initial[:, held_out] = [fitted.predict(design[held_out]) for design in designs]
-    offsets = logit(np.clip(initial, 5e-4, 1 - 5e-4))
+    offsets = logit(initial)
     covariates = np.column_stack([(1 - frame.A) / (1 - frame.pA), frame.A / frame.pA])
     epsilon = sm.GLM(
         frame.Y, covariates, sm.families.Binomial(), offset=offsets[2], var_weights=weights + 0 * frame.A
@@ -111,6 +111,14 @@ def test_clusters_without_weight_give_no_degrees_of_freedom():
         .df
         == 23
     )
+
+
+@pytest.mark.parametrize("estimator", [sf.point_tmle, sf.cv_tmle, sf.fold_cv_tmle, sf.dr_tmle])
+def test_a_rare_outcome_is_not_raised_to_a_bound(estimator):
+    frame = clustered(10_000)
+    frame["Y"] = 1.0 * (frame.index % 5000 == 0)
+    means = estimator(frame, NODES, PLANS, folds=5).table.iloc[:2]
+    assert ((means.lower < 2e-4) & (means.upper > 2e-4) & (means.estimate < 4e-4)).all()
 
 
 def test_what_these_estimators_cannot_do_is_refused():

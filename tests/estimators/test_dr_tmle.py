@@ -95,7 +95,7 @@ def by_hand(frame, rounds):
 @pytest.mark.parametrize(("count", "seed"), [(10, 1), (20, 3), (30, 5)])
 def test_it_follows_its_rounds(count, seed):
     frame = clustered(count, seed)
-    found = sf.dr_tmle(frame, NODES, PLANS, folds="fold").estimates[2]
+    found = sf.dr_tmle(frame, NODES, PLANS, folds="fold", initial_clip=5e-4, targeted_clip=5e-4).estimates[2]
     assert found.extras["diag_rounds"] > 1
     assert [found.estimate, found.se] == pytest.approx(by_hand(frame, found.extras["diag_rounds"]), abs=1e-7)
 
@@ -112,3 +112,9 @@ def test_it_solves_its_corrected_equation():
 def test_it_is_consistent_with_a_wrong_regression():
     found = sf.dr_tmle(clustered(3000), NODES, PLANS, folds=5, formulas={"outcome": "A + W1"}).estimates[2]
     assert abs(found.estimate + 0.121327139742) < 2.5 * found.se < 0.03
+
+
+def test_a_standard_error_beyond_the_outcomes_range_is_explained():
+    wild, usual = (sf.dr_tmle(clustered(10, seed), NODES, PLANS, folds="fold") for seed in (123, 0))
+    assert wild.table.se.max() > 1 and "reduced regression extrapolates" in " ".join(wild.notes)
+    assert usual.notes == []

@@ -49,8 +49,34 @@ def test_a_shift_beyond_the_observed_doses_gets_a_note():
     assert sf.tmle(frame, nodes, {"near": "L2 + 0.1"}).notes == []
 
 
-@pytest.mark.parametrize("estimator", [sf.sdr, sf.ipw])
+@pytest.mark.parametrize("estimator", [sf.sdr, sf.ipw, sf.fold_cv_tmle, sf.dr_tmle])
 def test_estimators_without_a_targeted_variance_say_that_overlap_is_poor(estimator):
     frame, nodes = cohort().dropna(), sf.Nodes(baseline=["W1"], treatment="A1", outcome="Y")
     assert "Overlap is poor" in " ".join(estimator(frame.assign(W1=frame.A1), nodes, PLANS).notes)
     assert estimator(frame, nodes, PLANS).notes == []
+
+
+@pytest.mark.parametrize("estimator", [sf.point_tmle, sf.cv_tmle])
+def test_the_one_visit_estimators_switch_too(estimator):
+    frame, nodes = cohort().dropna(), sf.Nodes(baseline=["W1"], treatment="A1", outcome="Y")
+    poor = frame.assign(W1=frame.W1 + 4 * frame.A1)
+    default, targeted, ic = (estimator(poor, nodes, PLANS, variance=v).table for v in (None, "tmle", "ic"))
+    assert default.equals(targeted) and not default.equals(ic)
+    assert estimator(frame, nodes, PLANS).table.equals(estimator(frame, nodes, PLANS, variance="ic").table)
+
+
+@pytest.mark.parametrize(
+    ("overlap", "model", "like"),
+    [("poor", "on + visit", "tmle"), ("good", "on + visit", "ic"), ("poor", "on + W", "ic")],
+)
+def test_so_does_a_working_model_without_covariates(overlap, model, like):
+    frame = cohort(2000, law="survival-three-visit", overlap=overlap)
+    given = {"model": model, "summaries": {"on": PLANS}, "horizons": [1, 2, 3]}
+    fit = sf.msm(frame, sf.Nodes(**SURVIVAL), PLANS, **given)
+    assert fit.table.equals(sf.msm(frame, sf.Nodes(**SURVIVAL), PLANS, variance=like, **given).table)
+    assert ("Overlap is poor" in " ".join(fit.notes)) == (overlap == "poor")
+
+
+def test_a_survival_curve_says_that_overlap_is_poor():
+    frame = cohort(2000, law="survival-three-visit", overlap="poor")
+    assert "Overlap is poor" in " ".join(sf.survival_curve(frame, sf.Nodes(**SURVIVAL), PLANS).notes)

@@ -8,6 +8,7 @@ from samefold.estimators.boundary import check_boundaries
 from samefold.estimators.means import finish, settle_options
 from samefold.estimators.mechanism import Mechanism
 from samefold.estimators.problem import Problem
+from samefold.estimators.robust_variance import note_narrow_intervals
 from samefold.estimators.sequential import ESTIMATORS
 from samefold.methods.curves import CurveOptions, curve_suffix, horizons
 from samefold.methods.fit import Fit
@@ -27,7 +28,6 @@ def survival_curve(sample: Sample, options: CurveOptions, detail: bool = False) 
     problems = [Problem(sample.through(visit), options, detail and visit == visits[-1]) for visit in visits]
     raw = [_means(problem, options.estimator) for problem in problems]
     whole = problems[-1]
-    whole.adopt(problems[:-1])
     risks = {
         plan: isotonic_regression(np.array([means[plan].estimate for means in raw])).x for plan in whole.plans
     }
@@ -36,16 +36,18 @@ def survival_curve(sample: Sample, options: CurveOptions, detail: bool = False) 
         for i, means in enumerate(raw)
     ]
     for monotone, curve in ((False, raw), (True, projected)):
-        for visit, means in zip(visits, curve, strict=True):
-            whole.fit.estimates += whole.inference.estimates(
+        for visit, problem, means in zip(visits, problems, curve, strict=True):
+            whole.fit.estimates += problem.inference.estimates(
                 means, sample, suffix=curve_suffix(visit, monotone)
             )
+    whole.adopt(problems[:-1])
     return finish(whole, raw[-1])
 
 
 def _means(problem: Problem, estimator: str) -> dict[str, Mean]:
     mechanism = Mechanism(problem)
     check_boundaries(problem, mechanism.cumulative)
+    note_narrow_intervals(problem, mechanism)
     return {plan: state.mean(problem) for plan, state in ESTIMATORS[estimator](problem, mechanism).items()}
 
 

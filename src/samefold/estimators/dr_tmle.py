@@ -14,25 +14,29 @@ from samefold.data.sample import Sample
 from samefold.errors import FitError, InputError
 from samefold.estimators.boundary import check_boundaries
 from samefold.estimators.means import finish, settle_options
-from samefold.estimators.point import CrossFittedOptions, require_one_visit
+from samefold.estimators.mechanism import Mechanism
+from samefold.estimators.point import OwnVarianceOptions, require_one_visit
 from samefold.estimators.problem import Problem
-from samefold.estimators.propensity import Propensities
 from samefold.estimators.regressions import backwards
+from samefold.estimators.robust_variance import note_narrow_intervals
 from samefold.methods.fit import Fit
 from samefold.numerics.logistic import expit, logit
 from samefold.numerics.reduced import cross_fit_one_predictor
 from samefold.numerics.score import solve_score, solve_scores
 
 _BOUND = 0.01  # on g and r₁
+_LEAST_CLIP = 1e-9  # on Q, whose logit each round starts from
 _MOST_ROUNDS, _CLOSING_ROUNDS = 50, 20
 _SOLVED = 1e-10  # a score as a share of its covariate's mean size
 
 
-def dr_tmle(sample: Sample, options: CrossFittedOptions, detail: bool = False) -> Fit:
+def dr_tmle(sample: Sample, options: OwnVarianceOptions, detail: bool = False) -> Fit:
     require_one_visit(sample, "dr_tmle")
     problem = Problem(sample, settle_options("tmle", sample, options), detail)
     arms = _arms(problem)
-    check_boundaries(problem, {plan: np.array(problem.followers(plan), float) for plan in arms})
+    mechanism = Mechanism(problem)
+    check_boundaries(problem, mechanism.cumulative)
+    note_narrow_intervals(problem, mechanism)
     (regression,), (treatment,) = backwards(problem), sample.nodes.treatments
     by_arm = {
         arm: expit(
@@ -43,14 +47,14 @@ def dr_tmle(sample: Sample, options: CrossFittedOptions, detail: bool = False) -
         )
         for plan, arm in arms.items()
     }
-    treated = Propensities(problem).nodes[0][0].chances()[1]
+    treated = mechanism.propensities(problem.plans[0], needed_by="dr_tmle").nodes[0][0].chances()[1]
     state = _Equations(
         sample.columns[treatment],
         problem.outcome,
         np.array([by_arm[0], by_arm[1]]),
         treated,
         sample.folds,
-        options.targeted_clip,
+        max(options.targeted_clip, _LEAST_CLIP),
     )
     diagnostics = state.solve()
     values = state.influence_values()
@@ -58,6 +62,11 @@ def dr_tmle(sample: Sample, options: CrossFittedOptions, detail: bool = False) -
     problem.fit.estimates = problem.inference.estimates(means, sample)
     for estimate in problem.fit.estimates:
         estimate.extras |= diagnostics
+    if any(problem.units.standard_error(curve) > 1 for curve in values):
+        problem.note(
+            "A standard error exceeds the outcome's whole range, as when a reduced regression extrapolates to "
+            "a fold unlike the others. Use cv_tmle on a sample this small."
+        )
     return finish(problem, means)
 
 

@@ -12,7 +12,7 @@ from samefold.estimators.mechanism import Mechanism
 from samefold.estimators.problem import FLAT, Problem
 from samefold.estimators.robust_variance import (
     least_standard_errors,
-    note_poor_overlap,
+    note_narrow_intervals,
     wants_targeted_variance,
 )
 from samefold.estimators.sequential import ESTIMATORS
@@ -42,16 +42,14 @@ def fit_means(estimator: str, sample: Sample, options: Options, detail: bool = F
     problem = Problem(sample, options, detail)
     mechanism = Mechanism(problem)
     targeted_variance = estimator == "tmle" and wants_targeted_variance(problem, mechanism)
-    if estimator in ("sdr", "ipw") and options.variance == "ic" and not options.conventions:
-        note_poor_overlap(problem, mechanism, "the intervals may be too narrow")
+    if estimator != "gcomp":
+        note_narrow_intervals(problem, mechanism)
     problem.keeps_trail = targeted_variance
     passes = ESTIMATORS[estimator](problem, mechanism)
     means = {plan: state.mean(problem) for plan, state in passes.items()}
     # G-computation rests on its regressions, which can give a risk although no follower has the event.
-    checked = [
-        plan for plan, (risk, *_) in means.items() if estimator != "gcomp" or not FLAT < risk < 1 - FLAT
-    ]
-    check_boundaries(problem, {plan: mechanism.cumulative[plan] for plan in checked})
+    modelled = [plan for plan, (risk, *_) in means.items() if estimator == "gcomp" and FLAT < risk < 1 - FLAT]
+    check_boundaries(problem, mechanism.cumulative, modelled)
     least = least_standard_errors(problem, mechanism, passes) if targeted_variance else None
     problem.fit.estimates = problem.inference.estimates(means, sample, least=least)
     if options.variance == "bootstrap":

@@ -13,12 +13,12 @@ from samefold.arrays import Floats
 from samefold.data.columns import value_digest
 from samefold.data.sample import Sample
 from samefold.errors import FitError, InputError
-from samefold.estimators.boundary import check_working_model
+from samefold.estimators.boundary import check_follower_counts, check_working_model
 from samefold.estimators.means import finish, settle_options
 from samefold.estimators.mechanism import Mechanism
 from samefold.estimators.problem import Problem
 from samefold.estimators.regressions import Prediction, backwards
-from samefold.estimators.robust_variance import score_variance, wants_targeted_variance
+from samefold.estimators.robust_variance import note_narrow_intervals, score_variance, wants_targeted_variance
 from samefold.estimators.sequential import Pass, held_out
 from samefold.estimators.targeting import joint_fluctuation
 from samefold.estimators.variance_terms import VarianceTerms
@@ -41,8 +41,9 @@ class _Horizon:
 
 
 def msm(sample: Sample, options: MsmOptions, detail: bool = False) -> Fit:
-    options = settle_options("tmle", sample, options)
     model = working_model(sample, options)
+    # Baseline covariates leave no targeted variance to switch to.
+    options = settle_options("msm" if model.has_covariates else "tmle", sample, options)
     _refuse_unsupported(sample, options)
     horizons = [
         _targeted(sample, options, model, index, detail and visit == model.horizons[-1])
@@ -53,7 +54,7 @@ def msm(sample: Sample, options: MsmOptions, detail: bool = False) -> Fit:
     design = np.hstack([horizon.designs[plan] for horizon, plan in cells])
     weights = np.concatenate([whole.weights * horizon.shares[plan] for horizon, plan in cells])
     gram = (design * weights) @ design.T
-    if np.linalg.matrix_rank(gram, hermitian=True) < len(design):
+    if not _full_rank(gram):
         raise FitError(
             "The working model has more terms than the plans and horizons can tell apart. Remove one."
         )
@@ -71,16 +72,23 @@ def msm(sample: Sample, options: MsmOptions, detail: bool = False) -> Fit:
 
     curves = np.linalg.solve(information / rows, by_row(corrections + targets - fitted).sum(axis=1))
     errors = np.array([whole.units.standard_error(curve) for curve in curves])
+    note_narrow_intervals(whole, horizons[-1].mechanism)
     if wants_targeted_variance(whole, horizons[-1].mechanism):
         errors = np.maximum(errors, _targeted_errors(horizons, model, design, curvature, by_row(corrections)))
+    # The model can smooth over a plan with one follower, but no coefficient may rest on it.
+    shown = np.repeat([plan not in horizon.problem.inference.withheld for horizon, plan in cells], rows)
+    if options.variance == "none" or not (shown.all() or _full_rank((design * weights * shown) @ design.T)):
+        errors[:] = math.nan
     for name, value, se in zip(model.estimands, beta, errors, strict=True):
-        estimate = whole.inference.interval(
-            Estimand("coefficient", ""), float(value), math.nan if options.variance == "none" else float(se)
-        )
+        estimate = whole.inference.interval(Estimand("coefficient", ""), float(value), float(se))
         estimate.estimand = name
         whole.fit.estimates.append(estimate)
     whole.adopt(horizon.problem for horizon in horizons[:-1])
     return finish(whole, {})
+
+
+def _full_rank(gram: Floats) -> bool:
+    return bool(np.linalg.matrix_rank(gram, hermitian=True) == len(gram))
 
 
 def _refuse_unsupported(sample: Sample, options: MsmOptions) -> None:
@@ -96,7 +104,7 @@ def _refuse_unsupported(sample: Sample, options: MsmOptions) -> None:
             raise InputError(
                 f"A working model needs `{name} = {value!r}`. Unset it, and any lmtp conventions."
             )
-    if options.variance not in ("ic", "tmle", "none") or sample.tables:
+    if options.variance not in ("ic", "tmle", "adaptive", "none") or sample.tables:
         raise InputError(
             'A working model takes `variance = "ic"` or `"tmle"`, and no predictions from another method.'
         )
@@ -106,6 +114,8 @@ def _targeted(sample: Sample, options: MsmOptions, model: WorkingModel, index: i
     visit = model.horizons[index]
     problem = Problem(sample if visit == len(sample.nodes.visits) else sample.through(visit), options, detail)
     mechanism, shares = Mechanism(problem), _plan_shares(problem, options)
+    problem.keeps_trail |= options.variance == "adaptive"
+    check_follower_counts(problem, {plan: mechanism.cumulative[plan] for plan in shares})
     designs = {
         plan: problem.designs.matrix(
             model.formula,
@@ -170,7 +180,7 @@ def _targeted_errors(
 ) -> Floats:
     """Targeted variances within each horizon, and sample covariances between them."""
     rows = corrections.shape[2]
-    if set(model.formula.names) - model.summaries.keys():
+    if model.has_covariates:
         raise InputError(
             '`variance = "tmle"` is for working models without baseline covariates. Set `variance = '
             '"ic"` on both sides.'

@@ -13,23 +13,27 @@ from samefold.estimators.boundary import check_boundaries
 from samefold.estimators.means import finish, fit_means, settle_options
 from samefold.estimators.mechanism import Mechanism
 from samefold.estimators.problem import Problem
+from samefold.estimators.robust_variance import note_narrow_intervals
 from samefold.estimators.sequential import tmle
 from samefold.methods.fit import Fit
 from samefold.methods.inference import Mean, Units
-from samefold.methods.options import Margin, Options, Variance
+from samefold.methods.options import Options, Variance
 
 
 class PointOptions(Options):
     cross_fit: bool | None = False
     fluctuation: Literal["weight", "covariate"] = "covariate"
-    initial_clip: Margin = 5e-4
-    targeted_clip: Margin = 5e-4
-    variance: Variance = "ic"
     min_clusters: int = 10
 
 
 class CrossFittedOptions(PointOptions):
     cross_fit: bool | None = True
+
+
+class OwnVarianceOptions(CrossFittedOptions):
+    """For the estimators that have no targeted variance."""
+
+    variance: Variance = "ic"
 
 
 def require_one_visit(sample: Sample, name: str) -> None:
@@ -66,7 +70,7 @@ class FoldUnits(Units):
         return np.rint(self.sums(self.folds.astype(float)) / self.sizes).astype(np.int64)
 
 
-def fold_cv_tmle(sample: Sample, options: CrossFittedOptions, detail: bool = False) -> Fit:
+def fold_cv_tmle(sample: Sample, options: OwnVarianceOptions, detail: bool = False) -> Fit:
     """Fold-evaluated CV-TMLE (Zheng and van der Laan, 2011): the plain average of each fold's plug-in.
 
     Each fold's value is a ratio over few clusters, so informative cluster sizes bias it more than the stacked one.
@@ -87,6 +91,7 @@ def fold_cv_tmle(sample: Sample, options: CrossFittedOptions, detail: bool = Fal
     problem = Problem(sample, options, detail, units)
     mechanism, means = Mechanism(problem), {}
     check_boundaries(problem, mechanism.cumulative)
+    note_narrow_intervals(problem, mechanism)
     for plan, state in tmle(problem, mechanism).items():
         estimate, values, _ = state.mean(problem)
         by_fold = np.bincount(folds, sample.weights * problem.scale.natural(state.planned)) / totals

@@ -10,7 +10,13 @@ from samefold.estimators.curves import survival_curve
 from samefold.estimators.dr_tmle import dr_tmle
 from samefold.estimators.means import fit_means
 from samefold.estimators.msm import msm
-from samefold.estimators.point import CrossFittedOptions, PointOptions, fold_cv_tmle, point_tmle
+from samefold.estimators.point import (
+    CrossFittedOptions,
+    OwnVarianceOptions,
+    PointOptions,
+    fold_cv_tmle,
+    point_tmle,
+)
 from samefold.estimators.sequential import ESTIMATORS
 from samefold.estimators.trials import TRIAL_METHODS, TrialMethod
 from samefold.methods.curves import CurveOptions
@@ -40,7 +46,7 @@ PYTHON_METHODS = {
     "msm": PythonMethod(MsmOptions, msm),
     "point_tmle": PythonMethod(PointOptions, point_tmle),
     "cv_tmle": PythonMethod(CrossFittedOptions, point_tmle),
-    "fold_cv_tmle": PythonMethod(CrossFittedOptions, fold_cv_tmle),
-    "dr_tmle": PythonMethod(CrossFittedOptions, dr_tmle),
+    "fold_cv_tmle": PythonMethod(OwnVarianceOptions, fold_cv_tmle),
+    "dr_tmle": PythonMethod(OwnVarianceOptions, dr_tmle),
     **{name: PythonMethod(m.options, partial(_trial, m), m.target) for name, m in TRIAL_METHODS.items()},
 }

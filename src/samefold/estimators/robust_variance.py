@@ -26,7 +26,7 @@ _TOO_MANY = _UNLIKELY = 0.01
 def wants_targeted_variance(problem: Problem, mechanism: Mechanism) -> bool:
     """Where it is asked for but not defined, the influence curve's variance stands, as in ltmle."""
     if problem.options.variance == "adaptive":
-        return note_poor_overlap(problem, mechanism, "the conservative targeted one is used")
+        return _note_poor_overlap(problem, mechanism, "the conservative targeted one is used")
     if problem.options.variance != "tmle":
         return False
     nodes = problem.nodes
@@ -47,7 +47,12 @@ def wants_targeted_variance(problem: Problem, mechanism: Mechanism) -> bool:
     return True
 
 
-def note_poor_overlap(problem: Problem, mechanism: Mechanism, consequence: str) -> bool:
+def note_narrow_intervals(problem: Problem, mechanism: Mechanism) -> None:
+    if problem.options.variance in ("ic", "jackknife") and not problem.options.conventions:
+        _note_poor_overlap(problem, mechanism, "the intervals may be too narrow")
+
+
+def _note_poor_overlap(problem: Problem, mechanism: Mechanism, consequence: str) -> bool:
     """Whether overlap is poor. If it is, the fit says so, and what follows from it."""
     if not all(map(mechanism.is_rule, problem.plans)):
         return False

@@ -80,6 +80,7 @@ class Inference:
     options: Options
     span: tuple[float, float]  # the outcome's range
     notes: list[str] = field(default_factory=list)
+    withheld: set[str] = field(default_factory=set)  # plans whose variance the sample cannot show
 
     @cached_property
     def count(self) -> int:
@@ -126,6 +127,8 @@ class Inference:
     def interval(self, estimand: Estimand, value: float, se: float, df: float | None = None) -> Estimate:
         """A Wald interval. For a ratio, `se` is that of the logarithm."""
         df = self.df if df is None else df
+        if estimand.plan in self.withheld or estimand.against in self.withheld:
+            se = math.nan
         logged = estimand.kind in ("ratio", "odds_ratio")
         if logged and self.options.ratio_scale == "identity":
             logged, se = False, se * value

@@ -264,7 +264,8 @@ class Options(Settings):
             "variance",
             '`"ic"`: from the influence curve. `"tmle"`: the larger of that and a targeted estimate, where ltmle '
             'has one. `"adaptive"`: the same, under poor overlap only. Also `"jackknife"`, `"bootstrap"` and '
-            '`"none"`. Unset: adaptive for `tmle`, a bootstrap for `gcomp`, and otherwise `"ic"`.',
+            '`"none"`. Unset: adaptive where there is a targeted variance, a bootstrap for `gcomp`, and '
+            'otherwise `"ic"`.',
             ltmle="tmle",
             lmtp="ic",
         ),

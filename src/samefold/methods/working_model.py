@@ -9,7 +9,7 @@ from samefold.arrays import Floats
 from samefold.data.formulas import Formula, parse_formula
 from samefold.data.sample import Sample
 from samefold.errors import InputError, listing, suggest
-from samefold.methods.options import Options, Variance
+from samefold.methods.options import Options
 
 VISIT = "visit"  # in a working model, the number of the horizon's visit
 
@@ -23,7 +23,6 @@ class MsmOptions(Options):
     horizons: list[int] | None = None
     # Weigh a plan by the share of rows that follow it, or weigh all alike.
     plan_weights: Literal["empirical", "equal"] = "empirical"
-    variance: Variance = "ic"
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,10 @@ class WorkingModel:
     formula: Formula
     horizons: list[int]
     summaries: dict[str, Floats]  # (plans, horizons)
+
+    @property
+    def has_covariates(self) -> bool:
+        return bool(set(self.formula.names) - self.summaries.keys())
 
     @property
     def estimands(self) -> list[str]:
