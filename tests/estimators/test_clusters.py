@@ -113,6 +113,14 @@ def test_clusters_without_weight_give_no_degrees_of_freedom():
     )
 
 
+def test_one_cluster_that_outweighs_the_rest_leaves_no_interval():
+    frame = clustered(100).assign(id=lambda f: f.id.clip(upper=30))
+    fit = sf.tmle(frame, NODES, PLANS)
+    assert fit.table.lower.isna().all() and "No interval: one cluster is" in " ".join(fit.notes)
+    assert sf.tmle(frame, NODES, PLANS, min_clusters=0).table.lower.notna().all()
+    assert sf.tmle(frame, NODES, PLANS, conventions="ltmle").table.lower.notna().all()
+
+
 @pytest.mark.parametrize("estimator", [sf.point_tmle, sf.cv_tmle, sf.fold_cv_tmle, sf.dr_tmle])
 def test_a_rare_outcome_is_not_raised_to_a_bound(estimator):
     frame = clustered(10_000)

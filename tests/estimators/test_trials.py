@@ -291,3 +291,24 @@ def test_many_failed_resamples_are_not_passed_off_as_an_interval():
     )
     assert fit.status == "numerical"
     assert fit.estimates[0].extras["failed_resamples"] > 150
+
+
+def with_treated_deaths(count):
+    """The never treated, and `count` subjects who were treated from the start and died."""
+    frame = sample()
+    subjects = frame.groupby("id").agg(first=("A", "first"), ever=("A", "max"), died=("event", "max"))
+    chosen = subjects.query("first == 1 and died == 1").index[:count]
+    return frame[frame.id.isin([*chosen, *subjects.query("ever == 0").index])]
+
+
+@pytest.mark.parametrize("name", ["time_updated_cox", "stacked_itt", "per_protocol", "rmst_ipw"])
+def test_a_thin_arm_gives_no_interval_or_a_warning(name):
+    one, four, five = (getattr(public, name)(with_treated_deaths(count), ROLES) for count in (1, 4, 5))
+    assert one.table.estimate.notna().all() and one.table[["se", "lower", "upper"]].isna().all(axis=None)
+    assert "The treated arm is one subject" in " ".join(one.notes)
+    assert four.table.se.notna().all() and "The treated arm has only 4 event" in " ".join(four.notes)
+    assert "too narrow" not in " ".join(five.notes)
+
+
+def test_the_model_variance_needs_no_second_subject():
+    assert estimate("stacked_itt", with_treated_deaths(1), variance="model").se > 1

@@ -90,14 +90,20 @@ class Inference:
 
     @cached_property
     def df(self) -> float:
-        """NaN where there are too few clusters for an interval."""
+        """NaN where there are too few clusters for an interval, or one outweighs the rest."""
         quantile, count = self.options.quantile, self.count
-        floor = self.options.min_clusters if self.units.clusters is not None else 0
-        floor = max(floor, 3 if quantile == "t_below_40" else 0)
+        guarded = self.units.clusters is not None and self.options.min_clusters > 0
+        floor = max(self.options.min_clusters if guarded else 0, 3 if quantile == "t_below_40" else 0)
         if count < floor:
             self.notes.append(
                 f"No interval: {count} clusters is below {floor}, the fewest at which its coverage was checked. "
                 "Lower `min_clusters` to get one anyway."
+            )
+            return math.nan
+        if guarded and (share := self.units.sums(self.units.weights).max() / len(self.units.weights)) > 0.5:
+            self.notes.append(
+                f"No interval: one cluster is {share:.0%} of the sample, and its variance cannot be seen. Check "
+                "the `cluster` column, or set `min_clusters = 0` to get one anyway."
             )
             return math.nan
         if quantile == "t_below_40" and count < 40:

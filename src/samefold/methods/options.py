@@ -293,7 +293,12 @@ class Options(Settings):
     ] = "t_below_40"
     min_clusters: Annotated[
         Annotated[int, Field(ge=0)],
-        _switch("interval", "Give no interval with fewer clusters than this.", ltmle=0, lmtp=0),
+        _switch(
+            "interval",
+            "Give no interval with fewer clusters than this or, unless it is 0, if one is over half the sample.",
+            ltmle=0,
+            lmtp=0,
+        ),
     ] = 20
     clip_interval: Annotated[
         bool,

@@ -103,4 +103,4 @@ def _cox(visits: PersonVisits, stack: Stack, options: CoxOptions | MatchedOption
         return {"cox": pa.table({name: column.astype(np.float64) for name, column in columns.items()})}
 
     notes = aliased_notes(names, fit.kept, "the Cox model")
-    return Analysis(float(fit.coefficients[-1]), standard_errors, tables, notes=notes)
+    return Analysis(float(fit.coefficients[-1]), stack, standard_errors, tables, notes=notes)

@@ -12,12 +12,14 @@ from samefold.arrays import Floats, Ints, Mask
 from samefold.data.person_visits import PersonVisits
 from samefold.errors import FitError
 from samefold.estimators.trials.options import TrialOptions
+from samefold.estimators.trials.stacks import Stack
 from samefold.methods.fit import Estimate, Fit
 
 _TAIL = 0.025
 _CRITICAL_VALUE = float(ndtri(1 - _TAIL))
 # Failed resamples are the extreme ones, so an interval from the rest is too short once they are common.
 _MOST_FAILED = 0.1
+_FEWEST_EVENTS = 5  # in an arm, below which the fit warns
 
 
 @dataclass
@@ -25,6 +27,7 @@ class Analysis:
     """One estimate. A resample needs nothing more, so the rest is computed on request."""
 
     estimate: float
+    stack: Stack  # the rows that were compared
     standard_errors: Callable[[], dict[str, float]]
     tables: Callable[[], dict[str, pa.Table]] = dict
     extras: dict[str, float] = field(default_factory=dict)
@@ -62,6 +65,8 @@ class TrialMethod:
         if options.interval == "percentile" and draws.size:
             estimate.lower, estimate.upper = np.quantile(draws, [_TAIL, 1 - _TAIL]).tolist()
         fit.estimates.append(estimate)
+        if options.variance != "model":
+            _check_arms(fit, visits, analysis.stack)
         if keep_tables:
             fit.tables = analysis.tables()
         return fit
@@ -77,6 +82,22 @@ class TrialMethod:
             except FitError:
                 continue
         return np.array(draws)
+
+
+def _check_arms(fit: Fit, visits: PersonVisits, stack: Stack) -> None:
+    """A sandwich or a bootstrap sees an arm's variance only in how its subjects differ."""
+    subjects, treated = visits.subject[stack.entry], visits.treated[stack.entry]
+    for name, members in (("treated", treated), ("untreated", ~treated)):
+        events = np.count_nonzero(np.bincount(subjects[members & stack.event]))
+        if events >= _FEWEST_EVENTS:
+            continue
+        if np.ptp(subjects[members]):
+            fit.notes.append(f"The {name} arm has only {events} event(s), so the interval is too narrow.")
+        else:
+            fit.notes.append(
+                f"The {name} arm is one subject, so there is no standard error. That takes two or more."
+            )
+            fit.estimates[0].se = fit.estimates[0].lower = fit.estimates[0].upper = np.nan
 
 
 def wald(estimand: str, estimate: float, se: float, extras: dict[str, float]) -> Estimate:

@@ -121,6 +121,7 @@ def _difference(
     always, never = arms
     return Analysis(
         visits.width * (always.mean - never.mean),
+        stack,
         lambda: {"subject": visits.width * float(np.linalg.norm(always.influence() - never.influence()))},
         extras={"largest_weight": float(stack.weight.max())},
         notes=notes,
