@@ -107,3 +107,9 @@ def test_the_summary_of_a_large_study_is_short_and_shows_the_failure(capsys):
     lines = capsys.readouterr().out.splitlines()
     assert len(lines) < 50 and max(map(len, lines)) <= 100
     assert any("[bold]scenario 149" in line and "✗" in line for line in lines)
+
+
+def test_lost_fits_are_summarised_by_their_reason_before_their_message(results):
+    results.assign(se=results.se.mask(results.replicate == 3, 0), message="An aside.").to_csv("results.csv")
+    said = " ".join(run(f"results.csv {SIDES}").output.split())
+    assert "Commonest reason: standard error of zero. An aside." in said

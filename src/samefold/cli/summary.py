@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from textwrap import shorten
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -101,7 +102,7 @@ def _remarks(verdicts: Verdicts) -> list[str]:
     remarks = []
     for method, rows in verdicts.failures.groupby("method", sort=False):
         commonest = rows.loc[rows["failed"].idxmax()]
-        example = " ".join((commonest["message"] or commonest["reason"]).split())[:200]
+        example = shorten(f"{commonest['reason']}. {commonest['message']}", 240, placeholder=" …")
         remarks.append(f"Fits lost by {method}: {rows['failed'].sum():,}. Commonest reason: {example}")
     for method, rows in verdicts.conventions.groupby("method", sort=False):
         native = set(rows["native"]) - {"both"}
