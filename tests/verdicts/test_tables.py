@@ -30,6 +30,19 @@ def changed(row, **values):
         (BOTH.assign(scale="logit"), "unknown `scale`"),
         (BOTH.rename(columns={"estimate": "estimates"}), "Did you mean 'estimates'"),
         (BOTH.replace({"r": "R"}), "no method 'r'"),
+        (changed(5, method="Python"), "the methods 'python' and 'Python' look like one name"),
+        (
+            stack(BOTH, BOTH.assign(replicate=BOTH.replicate + 40, method=BOTH.method.str.upper())),
+            "the methods 'r' and 'R' look like one name",
+        ),
+        (
+            stack(BOTH, cell(scenario="large n"), cell("R ", scenario="large n")),
+            "the methods 'r' and 'R ' look like one name",
+        ),
+        (
+            stack(BOTH, cell(scenario="large n"), cell("r", scenario="Large.N")),
+            "the scenarios 'large n' and 'Large.N' look like one name",
+        ),
         (BOTH.assign(status="converged"), "Write `ok`"),
         (BOTH.iloc[:0], "no rows"),
     ],
@@ -52,6 +65,10 @@ def test_a_broken_fit_is_counted_as_lost_and_named(table):
     verdicts = judge(table, comparing())
     assert verdicts.truth.failed[0] == 1 and not verdicts.passed
     assert "python in main (replicate 5)" in verdicts.notes[0]
+
+
+def test_a_lookalike_that_was_fitted_on_the_same_replicates_is_another_method():
+    assert judge(stack(BOTH, cell("R", 40, bias=1)), comparing()).passed
 
 
 def test_five_columns_are_enough():

@@ -11,6 +11,7 @@ from samefold.verdicts.equivalence import Equivalence
 from samefold.verdicts.matching import Match
 from samefold.verdicts.performance import Performance
 from samefold.verdicts.results import SOURCE
+from samefold.verdicts.spelling import check_spellings
 
 
 def find_pairs(comparison: Comparison, cells: Mapping[Key, Cell]) -> tuple[list[tuple[Key, Key]], list[str]]:
@@ -31,6 +32,7 @@ def find_pairs(comparison: Comparison, cells: Mapping[Key, Cell]) -> tuple[list[
         notes.append(f"{sides[0]} and {sides[1]} have no estimand in common, so they were not compared.")
     if alone:
         notes.append(f"Not compared, because only one side has it: {listing(alone, most=3)}.")
+    check_spellings(comparison, cells, alone)
     check_paired([(cells[subject], cells[reference]) for subject, reference in pairs])
     return pairs, notes
 
@@ -76,7 +78,9 @@ def check_paired(pairs: list[tuple[Cell, Cell]]) -> None:
         for cell, other in (pair, pair[::-1])
         if not np.isin(other.replicate, cell.replicate).all()
     ]
-    remedy = "Add a row with the status `failed` for each fit that gave no answer."
+    remedy = (
+        "Check those rows' names, and add a row with the status `failed` for each fit that gave no answer."
+    )
     raise_problems([f"unpaired rows: {listing(absent, most=3)}. {remedy}"] if absent else [], SOURCE)
 
 
