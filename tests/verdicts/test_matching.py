@@ -184,3 +184,21 @@ def test_a_misnamed_estimand_does_not_escape_comparison():
     leftovers = cell(estimand="difference[b vs a]"), cell("r", estimand="difference[a vs b]")
     verdicts = judge(stack(cell(), cell("r"), *leftovers), comparing())
     assert verdicts.exit_status == 1 and "Only python gives difference[b vs a]" in verdicts.headline
+
+
+def test_the_headline_names_what_only_one_side_has():
+    both = stack(cell(replicates=40), cell("r", 40))
+    assert "Not compared" not in judge(both, comparing()).headline
+    table = stack(both, cell(replicates=40, scenario="hard"))
+    assert judge(table, comparing()).headline.endswith("Not compared: mean[always] of python in hard.")
+    assert "Not compared" not in judge(table, comparing(scenarios=["main"])).headline
+
+
+@pytest.mark.parametrize(
+    ("decimals", "tolerance", "said"),
+    [(3, None, True), (3, 0.001, False), (6, None, False), (15, None, False)],
+)
+def test_the_headline_says_when_rounding_is_coarser_than_the_tolerance(decimals, tolerance, said):
+    table = stack(cell(replicates=40), cell("r", 40)).round(decimals)
+    headline = judge(table, comparing(tolerance=tolerance)).headline
+    assert (f"rounded to {decimals} decimal" in headline) == ("rounded" in headline) == said

@@ -18,6 +18,7 @@ from samefold.verdicts.paired import find_pairs, gaps, paired_row
 from samefold.verdicts.performance import Performance, truth_row
 from samefold.verdicts.properties import family_rows, judge_property
 from samefold.verdicts.results import prepare
+from samefold.verdicts.scope import limits
 
 # The leading columns of each table, which it has even without rows.
 _STANDING = "required met decided"
@@ -127,7 +128,7 @@ def judge(results: pd.DataFrame, design: Design) -> Verdicts:
     performances = {key: Performance(cell, monte_carlo) for key, cell in cells.items()}
     short = design.scaled_down
 
-    by_comparison, conventions, left_out = [], [], []
+    by_comparison, conventions, left_out, covered = [], [], [], []
     for comparison in design.comparisons:
         keys, skipped = find_pairs(comparison, cells)
         pairs = [
@@ -136,7 +137,9 @@ def judge(results: pd.DataFrame, design: Design) -> Verdicts:
         by_comparison.append([paired_row(comparison, *pair, scaled_down=short) for pair in pairs])
         conventions += convention_rows(comparison, pairs, scaled_down=short)
         notes += skipped
-        left_out += gaps(comparison, cells, keys) if keys else []
+        if keys:
+            left_out += (unmet := gaps(comparison, cells, keys))
+            covered += [] if unmet else [(comparison, keys)]
 
     truths = []
     for key, performance in performances.items():
@@ -159,7 +162,7 @@ def judge(results: pd.DataFrame, design: Design) -> Verdicts:
     summary = headline(compared, tests, properties, families, scaled_down=short)
     return Verdicts(
         design=design,
-        headline=" ".join([summary, *left_out]),
+        headline=" ".join([summary, *left_out, *limits(covered, cells)]),
         notes=list(dict.fromkeys(notes + _caveats(paired, truth, tests))),
         paired=paired,
         truth=truth,
