@@ -114,6 +114,9 @@ class Comparison(Settings):
             raise ValueError(f"the subject and the reference are both {self.subject!r}; name two methods.")
         return self
 
+    def covers(self, scenario: str, method: str) -> bool:
+        return method in (self.subject, self.reference) and selects(self.scenarios, scenario)
+
 
 class Property(Settings):
     """`[[properties]]`: one cell for each scenario, method and estimand that the patterns cover."""

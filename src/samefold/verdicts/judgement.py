@@ -137,9 +137,10 @@ def judge(results: pd.DataFrame, design: Design) -> Verdicts:
         by_comparison.append([paired_row(comparison, *pair, scaled_down=short) for pair in pairs])
         conventions += convention_rows(comparison, pairs, scaled_down=short)
         notes += skipped
-        if keys:
-            left_out += (unmet := gaps(comparison, cells, keys))
-            covered += [] if unmet else [(comparison, keys)]
+        unmet = gaps(comparison, cells, keys) if keys else []
+        left_out += unmet
+        if keys and not unmet:
+            covered.append((comparison, keys))
 
     truths = []
     for key, performance in performances.items():

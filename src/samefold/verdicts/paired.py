@@ -6,7 +6,7 @@ import numpy as np
 
 from samefold.errors import listing, raise_problems
 from samefold.verdicts.cells import Cell, Key
-from samefold.verdicts.design import PARTS, Comparison, restricted, selects
+from samefold.verdicts.design import PARTS, Comparison, restricted
 from samefold.verdicts.equivalence import Equivalence
 from samefold.verdicts.matching import Match
 from samefold.verdicts.performance import Performance
@@ -17,7 +17,7 @@ from samefold.verdicts.spelling import check_spellings
 def find_pairs(comparison: Comparison, cells: Mapping[Key, Cell]) -> tuple[list[tuple[Key, Key]], list[str]]:
     """The subject's and reference's cells that estimate the same thing, and notes on the others."""
     sides = (comparison.subject, comparison.reference)
-    chosen = [key for key in cells if key.method in sides and selects(comparison.scenarios, key.scenario)]
+    chosen = [key for key in cells if comparison.covers(key.scenario, key.method)]
     pairs, alone, notes = [], [], []
     for key in chosen:
         partner = key._replace(method=sides[key.method == comparison.subject])
@@ -42,7 +42,7 @@ def gaps(comparison: Comparison, cells: Iterable[Key], pairs: list[tuple[Key, Ke
     sides = (comparison.subject, comparison.reference)
     estimands: dict[str, dict[str, set[str]]] = {}
     for key in cells:
-        if key.method in sides and selects(comparison.scenarios, key.scenario):
+        if comparison.covers(key.scenario, key.method):
             estimands.setdefault(key.scenario, {side: set() for side in sides})[key.method].add(key.estimand)
     paired = {subject.scenario for subject, _ in pairs}
     unpaired, found = [], []

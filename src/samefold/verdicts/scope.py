@@ -6,7 +6,7 @@ import numpy as np
 
 from samefold.errors import listing
 from samefold.verdicts.cells import Cell, Key
-from samefold.verdicts.design import Comparison, selects
+from samefold.verdicts.design import Comparison
 from samefold.verdicts.matching import default_tolerance
 
 Pairs = Sequence[tuple[Key, Key]]
@@ -30,12 +30,8 @@ def limits(compared: Sequence[tuple[Comparison, Pairs]], cells: Mapping[Key, Cel
 
 
 def _skipped(comparison: Comparison, pairs: Pairs, cells: Mapping[Key, Cell]) -> list[Key]:
-    sides, paired = (comparison.subject, comparison.reference), {key for pair in pairs for key in pair}
-    return [
-        key
-        for key in cells
-        if key.method in sides and key not in paired and selects(comparison.scenarios, key.scenario)
-    ]
+    paired = {key for pair in pairs for key in pair}
+    return [key for key in cells if key not in paired and comparison.covers(key.scenario, key.method)]
 
 
 def _rounding(subject: Cell, reference: Cell, stated: float | None) -> int | None:

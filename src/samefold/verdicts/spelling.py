@@ -8,7 +8,7 @@ import numpy as np
 from samefold.data.reading.names import plain_name
 from samefold.errors import raise_problems
 from samefold.verdicts.cells import Cell, Key
-from samefold.verdicts.design import Comparison, selects
+from samefold.verdicts.design import Comparison
 from samefold.verdicts.results import SOURCE
 
 
@@ -31,7 +31,7 @@ def _methods(comparison: Comparison, cells: Mapping[Key, Cell]) -> Iterator[tupl
     by_plain = {plain_name(side): side for side in sides}
     for key, cell in cells.items():
         side = by_plain.get(plain_name(key.method))
-        if side and key.method not in sides and selects(comparison.scenarios, key.scenario):
+        if side and key.method not in sides and comparison.covers(key.scenario, side):
             beside = cells.get(key._replace(method=side))
             if beside is None or not np.isin(cell.replicate, beside.replicate).all():
                 yield "method", side, key.method
