@@ -5,19 +5,11 @@ import math
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from cohorts import cohort
+from clustered_cohort import NODES, PLANS, clustered
 from scipy import stats
 from scipy.special import expit, logit
 
 import samefold as sf
-
-NODES = sf.Nodes(baseline=["W1", "W2"], treatment="A", outcome="Y", cluster="id", treatment_probability="pA")
-PLANS = {"untreated": 0, "treated": 1}
-
-
-def clustered(count=20, seed=3):
-    frame = cohort(count, seed, "clustered", sizes="informative")
-    return frame.assign(fold=frame.id % 5)
 
 
 def by_hand(frame, cross_fit, weights=1.0):
