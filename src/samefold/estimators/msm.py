@@ -106,7 +106,8 @@ def _refuse_unsupported(sample: Sample, options: MsmOptions) -> None:
             )
     if options.variance not in ("ic", "tmle", "adaptive", "none") or sample.tables:
         raise InputError(
-            'A working model takes `variance = "ic"` or `"tmle"`, and no predictions from another method.'
+            'A working model takes `variance = "ic"`, `"tmle"` or `"adaptive"`, and no predictions from '
+            "another method."
         )
 
 
