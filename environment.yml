@@ -4,6 +4,7 @@ channels:
 dependencies:
   - python=3.11
   - pip
+  - cloudpickle>=3.0
   - filelock>=3.13
   - formulaic>=1.1
   - jinja2>=3.1
@@ -12,6 +13,7 @@ dependencies:
   - numpy>=2.0
   - pandas>=2.2
   - platformdirs>=4.0
+  - psutil>=5.9
   - py-rattler>=0.26,<0.31
   - pyarrow>=17.0
   - pydantic>=2.7
@@ -33,7 +35,6 @@ dependencies:
   - hypothesis>=6.100
   - mypy>=1.11
   - polars>=1.0
-  - psutil>=5.9
   - pytest>=8.0
   - pytest-xdist>=3.6
   - ruff>=0.8

@@ -96,6 +96,8 @@ class Study(Settings):
     properties: list[Property] = []
     margins: Margins = Margins()
     benchmark: Benchmark | None = None
+    # Written by `samefold init`: how the study departs from its script. No run passes while it stands.
+    unreproduced: str = ""
     folder: Path = Field(default_factory=Path.cwd)
 
 
