@@ -18,7 +18,8 @@ ROWS = [
     {"bridge", "estimators", "laws", "verdicts"},
     {"methods"},
     {"data", "numerics"},
-    {"folder", "settings", "console"},
+    {"folder", "settings", "console", "private_log"},
+    {"host"},
     {"errors", "files", "arrays", "seeds", "toml_text"},
 ]
 LEVEL = {name: level for level, row in enumerate(ROWS) for name in row}

@@ -11,6 +11,14 @@ note_fault <- function(code) seen$faults <- union(seen$faults, code)
 
 keep_vector <- function(values, ...) seen$vectors[[paste(..., sep = "/")]] <- as.double(values)
 
+# The type, the function and the text. Only the text can hold a row's values.
+describe <- function(condition) {
+  call <- conditionCall(condition)
+  callee <- if (is.call(call)) call[[1]]
+  named <- is.name(callee) || (is.call(callee) && identical(callee[[1]], quote(`::`)))
+  c(class(condition)[1], if (named) deparse1(callee) else "", paste(conditionMessage(condition), collapse = " "))
+}
+
 answer <- function(json) {
   Encoding(json) <- "UTF-8"
   request <- jsonlite::parse_json(
@@ -19,20 +27,28 @@ answer <- function(json) {
   rm(list = ls(seen), envir = seen)
   seen$vectors <- list()
   seen$detail <- isTRUE(request$detail)
+  # `try` prints here the errors that a package catches, and the first is often the cause of the last.
+  caught <- rawConnection(raw(), "w")
+  earlier <- options(try.outFile = caught)
+  on.exit({
+    options(earlier)
+    close(caught)
+  })
   result <- tryCatch(
     withCallingHandlers(
       fit(request),
       warning = function(condition) {
-        seen$warnings <- c(seen$warnings, conditionMessage(condition))
+        seen$warnings <- unique(c(seen$warnings, list(describe(condition))))
         tryInvokeRestart("muffleWarning")
       },
       message = function(condition) tryInvokeRestart("muffleMessage")
     ),
     error = function(condition) {
-      list(error = conditionMessage(condition), unsupported = inherits(condition, "unsupported_release"))
+      list(error = describe(condition), unsupported = inherits(condition, "unsupported_release"))
     },
     finally = restore_hooks()
   )
+  seen$caught <- utils::head(strsplit(rawToChar(rawConnectionValue(caught)), "\nError", useBytes = TRUE)[[1]], 1)
   encode(result)
 }
 
@@ -54,9 +70,12 @@ encode <- function(result) {
     estimands = as.character(result$estimates$estimand),
     error = as.character(result$error),
     unsupported = isTRUE(result$unsupported),
-    warnings = unique(as.character(seen$warnings)),
+    warnings = as.character(unlist(seen$warnings)),
+    caught = seen$caught,
     faults = as.character(seen$faults),
-    sources = as.character(seen$sources),
+    read = unique(as.character(seen$read)),
+    written = unique(as.character(seen$written)),
+    sought = unique(as.character(seen$sought)),
     text = as.character(result$text),
     digests = as.character(seen$digests),
     packages = newly_loaded_packages(),

@@ -1,4 +1,4 @@
-# A persistent worker: Rscript worker.R REQUEST_FD REPLY_FD
+# A persistent worker: Rscript worker.R, with requests on descriptor 3 and replies on 4.
 #
 # Every message is a length, as one double, and then that many bytes. A request is JSON. A reply is
 # JSON followed by the doubles that it lists, so no number is ever rounded on the way.
@@ -8,9 +8,9 @@ local({
   runner <- new.env(parent = globalenv())
   sys.source(file.path(dirname(gsub("~+~", " ", script, fixed = TRUE)), "answer.R"), runner, chdir = TRUE)
 
-  descriptors <- file.path("/dev/fd", commandArgs(trailingOnly = TRUE))
-  requests <- file(descriptors[1], "rb", raw = TRUE)
-  replies <- file(descriptors[2], "wb", raw = TRUE)
+  requests <- file("/dev/fd/3", "rb", raw = TRUE)
+  replies <- file("/dev/fd/4", "wb", raw = TRUE)
+  writeLines("samefold is listening", replies)
   send <- function(bytes) {
     writeBin(as.double(length(bytes)), replies, endian = "little")
     writeBin(bytes, replies)

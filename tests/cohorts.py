@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 import samefold as sf
 from samefold.laws import LAWS
@@ -50,6 +51,17 @@ def write_study(folder, **keys):
     path = folder / "study.toml"
     path.write_text("".join(f"{toml_key(key)} = {toml_value(value)}\n" for key, value in keys.items()))
     return path
+
+
+def quoting(text, folder):
+    """The files under `folder` that hold `text`, compressed or not."""
+
+    def contents(path):
+        if path.suffix == ".arrow":
+            return repr(pa.ipc.open_file(path).read_all().to_pylist())
+        return repr(pd.read_parquet(path).to_dict() if path.suffix == ".parquet" else path.read_bytes())
+
+    return [path.name for path in folder.rglob("*") if path.is_file() and text in contents(path)]
 
 
 def numbers(fit):

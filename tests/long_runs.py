@@ -115,9 +115,7 @@ def leftovers(tmp):
     prefix, found = str(tmp / "samefold-"), list(tmp.glob("samefold-*"))
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if prefix in " ".join(process.cmdline()) or (
-                process.name() == "R" and process.environ().get("TMPDIR", "").startswith(prefix)
-            ):
+            if process.environ().get("TMPDIR", "").startswith(prefix):
                 found.append(process)
     return found
 

@@ -1,14 +1,13 @@
-# For audits: what this worker has loaded so far, and the arguments of some of its exported functions.
+# For audits: the arguments of every function that some packages export, and of their S3 methods.
 
 fit_interface <- function(sample, options) {
-  loaded <- loadedNamespaces()
-  functions <- list()
-  for (package in intersect(names(options$functions), loaded)) {
-    for (name in intersect(options$functions[[package]], getNamespaceExports(package))) {
-      defaults <- as.list(formals(getExportedValue(package, name)))
-      functions[[paste0(package, "::", name)]] <- lapply(defaults, deparse1)
-    }
-  }
-  versions <- lapply(stats::setNames(nm = loaded), function(name) unname(getNamespaceVersion(name)))
-  list(text = jsonlite::toJSON(list(loaded = versions, functions = functions), auto_unbox = TRUE))
+  packages <- lapply(stats::setNames(nm = unlist(options$packages)), function(package) {
+    namespace <- asNamespace(package)
+    exported <- sapply(getNamespaceExports(namespace), getExportedValue, ns = namespace, simplify = FALSE)
+    registered <- if (!isBaseNamespace(namespace)) unlist(getNamespaceInfo(namespace, "S3methods")[, 3])
+    methods <- mget(intersect(as.character(registered), setdiff(names(namespace), names(exported))), namespace)
+    functions <- Filter(is.function, c(exported, methods))
+    lapply(functions[sort(as.character(names(functions)))], function(f) lapply(as.list(formals(f)), deparse1))
+  })
+  list(text = jsonlite::toJSON(packages, auto_unbox = TRUE))
 }

@@ -2,26 +2,60 @@
 
 plugin <- new.env()
 
-# Sourced once per worker. What it sources, then or in any fit, is recorded, so that an edit is noticed.
-load_plugin <- function(file, name) {
-  for (reader in c("source", "sys.source")) {
-    hook("base", reader, function(original, file, ...) {
-      if (is.character(file) && file.exists(file)) plugin$files <- union(plugin$files, normalizePath(file))
-      do.call(original, list(file, ...), envir = parent.frame(2))
+# In samefold's own words, which quote no row.
+refuse <- function(problem) stop(errorCondition(problem, class = "samefold"))
+
+note_paths <- function(kind, paths) {
+  if (!is.character(paths)) return(invisible())
+  paths <- paths[!is.na(paths) & nzchar(paths) & nchar(paths, "bytes") < 1024]
+  seen[[kind]] <- c(seen[[kind]], ifelse(startsWith(paths, "/"), paths, file.path(getwd(), paths)))
+}
+
+# Readers written in R open a connection, and compiled ones first ask R about the path.
+watch_files <- function() {
+  for (opener in c("file", "gzfile", "bzfile", "xzfile")) {
+    hook("base", opener, function(original, description = "", open = "", ...) {
+      note_paths(if (any(grepl("[wa+]", open))) "written" else "read", description)
+      original(description, open, ...)
     })
   }
+  kinds <- c(normalizePath = "read", path.expand = "read", file.info = "read", file.exists = "sought",
+             Sys.glob = "sought")
+  Map(function(name, kind) {
+    hook("base", name, function(original, ...) {
+      if (...length()) note_paths(kind, ..1)
+      original(...)
+    })
+  }, names(kinds), kinds)
+  # A folder is known by its files of the kinds that were found, so that other files can come and go.
+  for (lister in c("list.files", "dir")) {
+    hook("base", lister, function(original, path = ".", ...) {
+      found <- original(path, ...)
+      endings <- union(c(".R", ".r"), regmatches(found, regexpr("[.][[:alnum:]]+$", found)))
+      depth <- if (isTRUE(list(...)$recursive)) "/**/*" else "/*"
+      note_paths("sought", as.vector(outer(path, paste0(depth, endings), paste0)))
+      found
+    })
+  }
+}
+
+# Sourced once per worker. What it draws meanwhile must not depend on which sample comes first.
+load_plugin <- function(file, name) {
   if (is.null(plugin$home)) {
+    generator <- globalenv()$.Random.seed
+    set.seed(0)
     setwd(dirname(file))
     source(file, encoding = "UTF-8")
     plugin$home <- globalenv()
+    assign(".Random.seed", generator, plugin$home) # nolint: object_name_linter.
   }
   found <- get0(name, plugin$home, mode = "function", inherits = FALSE)
-  if (is.null(found)) stop("the file defines no function ", name, call. = FALSE)
+  if (is.null(found)) refuse(paste("Its file defines no function", name))
   found
 }
 
 fit_plugin <- function(sample, options) {
-  on.exit(seen$sources <- plugin$files)
+  watch_files()
   fit <- load_plugin(options$file, options$name)
   frame <- list2DF(sample$columns[options$frame])
   given <- list(
@@ -35,12 +69,15 @@ fit_plugin <- function(sample, options) {
   nested <- is.list(result) && !is.data.frame(result) && !is.null(result$estimates)
   estimates <- if (nested) result$estimates else result
   if (!is.list(estimates) || is.null(estimates$estimand)) {
-    stop("it must return a data frame with the columns estimand, estimate and se", call. = FALSE)
+    refuse("It must return a data frame with the columns estimand, estimate and se")
   }
   for (stage in if (!is.data.frame(result)) result$stages) {
     plan <- match(stage$plan, names(options$plans))
     keep_vector(stage$values, "stage", stage$name, plan, max(stage$visit, 0))
   }
-  # A column of NA is logical, and would otherwise be taken for absent.
-  list(estimates = lapply(estimates, function(x) if (is.logical(x) && all(is.na(x))) as.double(x) else x))
+  # A column of NA or of text would otherwise be taken for absent.
+  unreadable <- !vapply(estimates, is.numeric, NA) & names(estimates) != "estimand"
+  estimates <- as.list(estimates)
+  estimates[unreadable] <- lapply(estimates[unreadable], function(x) rep(NA_real_, length(x)))
+  list(estimates = estimates)
 }

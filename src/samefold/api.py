@@ -38,6 +38,7 @@ def run(
     r: Sequence[str] = (),
     only: Sequence[str] = (),
     reread: bool = False,
+    refit: bool = False,
     scheduler: str | None = None,
     show_rows: bool = False,
     quiet: bool = False,
@@ -45,7 +46,9 @@ def run(
     """Run a study and judge it. With `out` it writes that folder, and resumes from it; without, it writes nothing."""
     declaration = declare(study, replicates=replicates, seed=seed, r=r, only=only, reread=reread)
     folder = None if out is None else Path(out)
-    return run_study(declaration, folder, jobs=jobs, scheduler=scheduler, show_rows=show_rows, quiet=quiet)
+    return run_study(
+        declaration, folder, jobs=jobs, scheduler=scheduler, refit=refit, show_rows=show_rows, quiet=quiet
+    )
 
 
 def explain(
@@ -59,8 +62,8 @@ def explain(
     """Refit two methods of the run in `out` on one replicate, by default the worst, and find where they part."""
     folder = Path(out)
     manifest = read_manifest(folder)
-    if manifest is None or manifest["kind"] != "run" or "results.parquet" not in manifest["files"]:
-        raise InputError(f"{folder} holds no finished run. Give the folder that `samefold run` wrote.")
+    if manifest is None or manifest["kind"] != "run" or "passed" not in manifest:
+        raise InputError(f"{folder} holds no finished run. Give a folder that `samefold run` has finished.")
     results = pd.read_parquet(folder / "results.parquet")
     return explain_live(
         Declaration.from_manifest(manifest, folder), results, replicate, scenario, subject, reference

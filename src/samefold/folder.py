@@ -12,10 +12,11 @@ from filelock import FileLock, Timeout
 from samefold.errors import InputError, listing
 from samefold.files import file_digest, write_atomically
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 _LOCK = ".samefold.lock"
 _PARTIAL = re.compile(r"\..+\.[0-9a-f]{32}\.partial")  # as `write_atomically` names them
+_OF_A_FINISHED_OUTPUT = ("command", "drifted", "headline", "passed", "provenance", "settings")
 _ELSEWHERE = "Choose another folder with --out"
 
 
@@ -27,9 +28,9 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
         return None
     if not isinstance(manifest, dict) or not {"format", "kind", "files"} <= manifest.keys():
         return None
-    if manifest["format"] != FORMAT:
+    if manifest["format"] not in range(1, FORMAT + 1):
         raise InputError(
-            f"{folder / MANIFEST} has format {manifest['format']}, and this samefold reads format {FORMAT}. "
+            f"{folder / MANIFEST} has format {manifest['format']}, and this samefold reads up to format {FORMAT}. "
             "Upgrade samefold."
         )
     return manifest
@@ -68,7 +69,7 @@ def publish(out: Path, files: Mapping[str, bytes | str], manifest: Mapping[str, 
     if in_the_way:
         raise InputError(f"samefold did not write {listing(in_the_way)} in {out}. Move it, and run again.")
     # Named before they exist, so that an interruption leaves no file that looks like someone else's.
-    _write_manifest(out, {**earlier, "writing": sorted({*ours, *files})})
+    _write_manifest(out, {**_unfinished(earlier), "writing": sorted({*ours, *files})})
     for name, content in files.items():
         write_atomically(out / name, content)
     for name in ours - files.keys():
@@ -78,9 +79,13 @@ def publish(out: Path, files: Mapping[str, bytes | str], manifest: Mapping[str, 
     _write_manifest(out, {**manifest, "format": FORMAT, "kind": earlier["kind"], "files": digests})
 
 
-def amend_manifest(out: Path, entries: Mapping[str, Any]) -> None:
-    """Record `entries` in a claimed folder before its files are ready."""
-    _write_manifest(out, {**(read_manifest(out) or {}), **entries})
+def begin(out: Path, entries: Mapping[str, Any]) -> None:
+    """Record what is under way in a claimed folder, whose files are still those of any earlier output."""
+    _write_manifest(out, {**_unfinished(read_manifest(out) or {}), **entries, "format": FORMAT})
+
+
+def _unfinished(manifest: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in manifest.items() if name not in _OF_A_FINISHED_OUTPUT}
 
 
 def remove_partial_files(folder: Path) -> None:

@@ -10,16 +10,19 @@ from samefold import folder
 from samefold.data.reading import match_columns, read_table
 from samefold.errors import InputError, raise_problems, suggest
 from samefold.files import file_digest
+from samefold.methods.column_names import usual_names
+from samefold.methods.fit import BUILT_INTERVAL
 from samefold.report import render, table_files
 from samefold.verdicts import Design, Verdicts, judge
 from samefold.verdicts.results import LABELS, NUMBERS, REQUIRED, STANDARD, prepare
+from samefold.verdicts.usual_columns import with_own_names
 
 
 def judge_file(
     path: Path, design: Design, out: Path, *, columns: Mapping[str, str], command: str
-) -> Verdicts:
-    """Judge the table at `path` and fill `out`. `columns` maps samefold's names to the table's own."""
-    given = _read(path, columns)
+) -> tuple[Verdicts, pd.DataFrame]:
+    """Judge the table at `path` and fill `out`; also gives it as read. `columns` maps our names to its own."""
+    given = with_own_names(_read(path, columns))
     verdicts = judge(given, design)
     results = _standardised(given, design)
     replicates = int(results["replicate"].nunique())
@@ -51,7 +54,7 @@ def judge_file(
             "passed": verdicts.passed,
         }
         folder.publish(out, files | table_files(verdicts.tables()), manifest)
-    return verdicts
+    return verdicts, results
 
 
 def _read(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
@@ -71,11 +74,16 @@ def _read(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
     ]
     raise_problems(problems, str(path))
     chosen = {name: found[source] for name, source in sources.items() if source in found}
-    others = table.drop(columns=list(chosen.values()))
+    # A column that the user named settles which of several it is.
+    passed_over = [
+        n for quantity, names in usual_names(present).items() if quantity in columns for n in names
+    ]
+    others = table.drop(columns=[*chosen.values(), *passed_over])
     return others.assign(**{name: table[source] for name, source in chosen.items()})
 
 
 def _standardised(given: pd.DataFrame, design: Design) -> pd.DataFrame:
     """The standard columns as they were judged, then whatever else the table had."""
     completed, _ = prepare(given, design.margins.nominal_coverage)
-    return completed.reindex(columns=STANDARD + [name for name in given if name not in STANDARD])
+    others = [name for name in given if name not in STANDARD] + [BUILT_INTERVAL] * ("lower" not in given)
+    return completed.reindex(columns=STANDARD + list(dict.fromkeys(others)))

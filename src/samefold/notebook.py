@@ -15,8 +15,9 @@ from typing import Any
 
 from samefold.api import declare
 from samefold.bridge.environment import REnvironment, ensure, pinned_sources
-from samefold.bridge.process import Scratch
-from samefold.bridge.worker import Reply, Request, checked_reply
+from samefold.bridge.messages import Reply, Request
+from samefold.bridge.receipts import Receipts
+from samefold.bridge.scratch import Scratch
 from samefold.errors import FitError, InputError, ReceiptError, SetupError, suggest
 from samefold.files import shipped
 from samefold.fixtures.refitting import FitKey, Refitter, narrowed
@@ -39,6 +40,7 @@ class EmbeddedR:
     def __init__(self, environment: REnvironment) -> None:
         self.environment = environment
         self._scratch = Scratch()
+        self._receipts = Receipts(environment, self._scratch.folder)
         self._r = _start(environment, self._scratch.folder)
         self._runner = self._r.evalr(_LOAD_ADAPTERS)(str(shipped("r_runner") / "answer.R"))
         self.call(Request("nothing", {}, ["arrow"]))
@@ -52,7 +54,7 @@ class EmbeddedR:
         # rpy2 exposes the memory of doubles, and not that of raw bytes.
         doubles = self._r.baseenv["readBin"](numbers, "double", len(numbers) // 8, endian="little")
         try:
-            return checked_reply(request, header[0].encode(), bytes(doubles.memoryview()), self.environment)
+            return self._receipts.checked_reply(request, header[0].encode(), bytes(doubles.memoryview()))
         except (ReceiptError, SetupError):
             # R reports each package once, and this R cannot be replaced, so have it report them all again.
             self._runner["reported_packages"] = self._r.baseenv["new.env"]()

@@ -1,12 +1,10 @@
 """A whole run: declare, check, fit or resume, judge, and publish."""
 
 import os
-import platform
 import shlex
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,22 +13,25 @@ import pandas as pd
 from samefold import folder
 from samefold.bridge.worker import Engine
 from samefold.console import progress_bar
-from samefold.errors import listing
+from samefold.errors import InputError, listing
 from samefold.explain import Explanation, explain_live, explain_stored
+from samefold.private_log import PrivateLog, brief
 from samefold.report import Section, render, table_files
 from samefold.report.sections import benchmark_sections, explanation_section, fault_section, input_section
 from samefold.study.bench import Bench
 from samefold.study.declaration import Declaration
 from samefold.study.executors import Executor, InProcess, LocalJobs, usable_cores
-from samefold.study.methods import python_versions, source_digests
+from samefold.study.model import load_study
 from samefold.study.preflight import Overview, preflight
+from samefold.study.provenance import brief_provenance, loaded_by_method, provenance
 from samefold.study.results import resolved_settings, results_table
 from samefold.study.runner import count_fits, fit_all
 from samefold.study.store import Store
 from samefold.verdicts import Verdicts, judge
+from samefold.verdicts.accounting import without_answers
 from samefold.verdicts.benchmark import benchmark
 
-_HEADLINE_PACKAGES = ("lmtp", "ife", "ltmle", "SuperLearner", "survival")
+_GATE_UNDECIDED = "The run is too short to decide the correctness gate."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -43,6 +44,8 @@ class Run:
     provenance: dict[str, Any]
     fitted: int  # the fits made this time; the others were already stored
     notes: list[str] = field(default_factory=list)
+    # What libraries and plug-ins said in those fits, where it may quote rows and so is withheld from `results`.
+    private: list[str] = field(default_factory=list)
 
     @property
     def paired(self) -> pd.DataFrame:
@@ -58,24 +61,15 @@ class Run:
 
     @property
     def exit_status(self) -> int:
-        gate = self.benchmark.get("gate")
-        design = self.verdicts.design
-        gate_failed = gate is not None and not gate["passed"].all() and not design.scaled_down
-        return self.verdicts.exit_status or int(gate_failed and design.policy == "gated")
+        return self.verdicts.exit_status
 
     @property
     def benchmark_remarks(self) -> list[str]:
-        gate = self.benchmark.get("gate")
-        if gate is None:
+        """A gate that has failed is in the headline."""
+        if "gate" not in self.benchmark or self.verdicts.shortfalls:
             return []
-        beyond = [f"{row.method} in {row.group}" for row in gate[~gate["passed"]].itertuples()]
-        if beyond and self.verdicts.design.scaled_down:
-            return ["The run is too short to decide the correctness gate."]
-        return [
-            f"The correctness gate fails for {listing(beyond)}."
-            if beyond
-            else "Every method passes the correctness gate."
-        ]
+        passed = self.benchmark["gate"]["passed"].all()
+        return ["Every method passes the correctness gate." if passed else _GATE_UNDECIDED]
 
     def explain(
         self,
@@ -89,12 +83,13 @@ class Run:
         return explain_live(self.declaration, self.results, replicate, scenario, subject, reference)
 
     def __repr__(self) -> str:
-        return "\n".join([repr(self.verdicts), *self.notes])
+        return "\n".join([repr(self.verdicts), *self.notes, *brief(self.private)])
 
     def _repr_html_(self) -> str:
         from html import escape
 
-        return self.verdicts._repr_html_() + "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        notes = [*self.notes, *brief(self.private)]
+        return self.verdicts._repr_html_() + "".join(f"<p>{escape(note)}</p>" for note in notes)
 
 
 def run_study(
@@ -104,11 +99,13 @@ def run_study(
     jobs: int | None = None,
     scheduler: str | None = None,
     engine: Engine | None = None,
+    refit: bool = False,
     show_rows: bool = False,
     quiet: bool = False,
     on_checked: Callable[[list[Overview]], None] = lambda overviews: None,
+    object_to: Callable[[pd.DataFrame], list[str]] = lambda results: [],
 ) -> Run:
-    """With no `out`, nothing is read from or written to disk."""
+    """With no `out`, nothing is read from or written to disk. `object_to` may find that the results cannot pass."""
     scenarios = declaration.scenarios
     with ExitStack() as stack:
         bench = stack.enter_context(Bench(declaration.setup, engine))
@@ -116,31 +113,48 @@ def run_study(
         if out is not None:
             declaration.refuse_to_replace(stack.enter_context(folder.claim(out, "run")), out)
         on_checked(overviews)
-        provenance = _provenance(bench, overviews)
+        made_with = provenance(bench, overviews)
         if out is not None:
-            folder.amend_manifest(out, declaration.describe(out))
-        store = Store(out and out / "fits")
+            folder.begin(out, declaration.describe(out))
+        store, log = Store(out and out / "fits", lambda: bench.environment, refit), PrivateLog(out)
         with (
             closing(_executor(declaration, bench, 1 if engine else jobs, scheduler)) as executor,
             progress_bar("Fits", count_fits(scenarios), quiet) as advance,
         ):
-            fitted = fit_all(scenarios, executor, store, advance)
-        results = results_table(fitted.rows, scenarios)
-        notes = declaration.remarks + store.remarks
+            fitted = fit_all(scenarios, executor, store, advance, log.add)
+        rows = fitted.rows.table()
+        results = results_table(rows, scenarios)
         compared = declaration.study.benchmark if not declaration.only else None
+        tables = benchmark(results, compared) if compared else {}
+        objections = [*fitted.objections, *_objections(declaration, results), *object_to(results)]
         run = Run(
             declaration,
             results,
-            judge(results, declaration.design),
-            benchmark(results, compared) if compared else {},
-            resolved_settings(fitted.rows, scenarios),
-            provenance,
+            judge(results, declaration.design).despite(objections, _gate_failures(declaration, tables)),
+            tables,
+            resolved_settings(rows, scenarios),
+            made_with | {"loaded": loaded_by_method(rows, scenarios, store.loaded, bench)},
             fitted.made,
-            notes,
+            declaration.remarks + fitted.remarks,
+            log.lines,
         )
         if out is not None:
             _publish(run, out, overviews, explain_stored(declaration, results, run.paired, bench), show_rows)
     return run
+
+
+def _objections(declaration: Declaration, results: pd.DataFrame) -> list[str]:
+    objections = [f"{method} has no usable fit." for method in without_answers(results)]
+    if departure := declaration.study.unreproduced:
+        objections.append(f"{departure} Remove `unreproduced` from the study if it is meant to differ.")
+    return objections
+
+
+def _gate_failures(declaration: Declaration, tables: dict[str, pd.DataFrame]) -> list[str]:
+    if "gate" not in tables or declaration.design.scaled_down:
+        return []
+    beyond = [f"{row.method} in {row.group}" for row in tables["gate"].itertuples() if not row.passed]
+    return [f"The correctness gate fails for {listing(beyond)}."] if beyond else []
 
 
 def _executor(declaration: Declaration, bench: Bench, jobs: int | None, scheduler: str | None) -> Executor:
@@ -150,18 +164,6 @@ def _executor(declaration: Declaration, bench: Bench, jobs: int | None, schedule
         return Cluster(scheduler, bench)
     jobs = min(jobs or usable_cores(), sum(scenario.replicates for scenario in declaration.scenarios))
     return InProcess(bench) if jobs == 1 else LocalJobs(jobs, declaration.setup)
-
-
-def _provenance(bench: Bench, overviews: Sequence[Overview]) -> dict[str, Any]:
-    return {
-        "samefold": version("samefold"),
-        "platform": f"{platform.system()} {platform.machine()}",
-        "image": os.environ.get("SAMEFOLD_IMAGE_ID"),
-        "python": python_versions(),
-        "r": bench.environment.describe() if bench.setup.needs else None,
-        "sources": source_digests(),
-        "data": {overview.source: overview.digest for overview in overviews},
-    }
 
 
 def reproducing_command(declaration: Declaration, out: Path) -> str:
@@ -177,25 +179,17 @@ def reproducing_command(declaration: Declaration, out: Path) -> str:
         *declaration.arguments(declaration.releases),
     ]
     words += ["--container"] * ("SAMEFOLD_IMAGE_ID" in os.environ)
-    return shlex.join(words) if file.is_file() else ""
-
-
-def brief_provenance(provenance: dict[str, Any]) -> dict[str, Any]:
-    """What a reader needs; the manifest lists every package."""
-    brief = {key: provenance[key] for key in ("samefold", "platform", "image") if provenance[key]}
-    brief["Python"] = ", ".join(f"{name} {release}" for name, release in provenance["python"].items())
-    if r := provenance["r"]:
-        named = [
-            f"{name} {r['packages'][name]['version']}" for name in _HEADLINE_PACKAGES if name in r["packages"]
-        ]
-        brief |= {"R": ", ".join([f"R {r['r_version']}", *named]), "R environment digest": r["digest"]}
-    return brief | {f"values of {source}": digest for source, digest in provenance["data"].items()}
+    with suppress(InputError):  # a study that was made in Python may only share its name with a file
+        if "frame" not in study.data and load_study(file).model_copy(update={"seed": study.seed}) == study:
+            return shlex.join(words)
+    return ""
 
 
 def _publish(
     run: Run, out: Path, overviews: Sequence[Overview], explanation: Explanation | None, show_rows: bool
 ) -> None:
     study, command = run.declaration.study, reproducing_command(run.declaration, out)
+    command += " --show-rows" * bool(command and show_rows)
     sections = [
         *([Section("About this run", remarks)] if (remarks := run.notes + run.benchmark_remarks) else []),
         *fault_section(run.results),

@@ -1,10 +1,12 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
 
 import pandas as pd
 import pytest
+from cohorts import ROLES, cohort, quoting, write_study
 
 from samefold.audit import audit, auditing
 from samefold.bridge.environment import Latest
@@ -89,6 +91,7 @@ def test_a_release_audited_against_itself_shows_no_drift(study, tmp_path):
     assert drift["changed"].dtype == bool and not drift["changed"].any()
     assert set(drift["kind"]) == {"number", "verdict"}
     assert set(pd.read_parquet(tmp_path / "out/results.parquet")["environment"]) == {"before", "after"}
+    assert re.search(r"None in ltmle \(\d\d functions\)", finished.stdout)
     assert "No drift" in (tmp_path / "out/report.html").read_text()
 
 
@@ -114,7 +117,8 @@ def test_among_several_upgrades_ife_is_named_for_the_clustered_standard_errors(s
     found = audit("latest", study=study("lmtp"))
     numbers = changed(found.drift, "number")
     assert "se" in set(numbers["quantity"]) and "estimate" not in set(numbers["quantity"])
-    assert set(found.drift.loc[found.drift["changed"], "package"]) == {"ife"}
+    assert set(numbers["package"]) == {"ife"}
+    assert all(found.readings[1].interfaces[package] for package in ("ife", "SuperLearner"))
     assert all(stage.startswith("variance") for stage in numbers["first_stage"])
     assert len(changed(found.drift, "verdict")) == 4
     assert found.packages["after"].tolist() == ["0.2.5", "2.0-42"]
@@ -134,7 +138,9 @@ def test_a_planted_change_is_caught_and_located(study, planted):
     assert changed(found.drift, "interface")[["method", "quantity", "detail"]].to_numpy().tolist() == [
         ["ltmle::ltmle", "estimate.time", "the default was TRUE, and is now FALSE"]
     ]
-    assert changed(found.drift, "message")["detail"].tolist() == ["R warned: planted <b>"]
+    assert changed(found.drift, "message")["detail"].tolist() == [
+        "R warned with simpleWarning in CalcCumG: planted <b>"
+    ]
     assert found.exit_status == 1 and found.packages["source"].tolist() == ["local"]
 
 
@@ -142,9 +148,19 @@ def test_a_release_that_stops_on_every_fit_has_drifted(study, planted):
     found = audit(planted('CheckData <- function(data) stop("planted")'), study=study("ltmle"))
     assert changed(found.drift, "message")["detail"].tolist() == [
         "The status was ok, and is now error.",
-        "R stopped: planted",
+        "R stopped with simpleError in CheckData: planted",
     ]
     assert found.drift["changed"].all()
+
+
+def test_a_method_with_no_answer_is_not_called_unchanged_and_its_error_stays_private(tmp_path):
+    cohort().to_csv(tmp_path / "cohort.csv", index=False)
+    (tmp_path / "mine.R").write_text('fit <- function(sample) stop("new level Patient", 7)')
+    methods = {"r": {"use": "r:ltmle", "variance": "ic"}, "mine": {"use": "mine.R:fit"}}
+    study = write_study(tmp_path, data={"file": "cohort.csv", **ROLES}, plans={"a": 1}, methods=methods)
+    found = audit("ltmle==1.3-0", tmp_path / "out", study=study)
+    assert found.exit_status == 1 and found.headline.startswith("Not audited") and "Patient7" in str(found)
+    assert quoting("Patient7", tmp_path / "out") == ["private.log"]
 
 
 def test_an_unsupported_release_is_refused(study, planted, tmp_path):
@@ -166,6 +182,7 @@ def test_a_release_that_does_not_exist_is_refused(study):
         (["ltmle"], "Say which release"),
         (["lmtp==1.5.3", "lmtp==1.5.4"], "named twice"),
         (["lmtp==1.5.3"], "would show nothing"),
+        (["ltmle==1.3-0", "lmtp==1.5.3"], "loads lmtp, so an audit would show nothing"),
     ],
 )
 def test_an_audit_that_could_show_nothing_is_refused(study, releases, message):

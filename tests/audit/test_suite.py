@@ -1,4 +1,3 @@
-import re
 import sys
 from typing import Literal, get_args, get_origin
 
@@ -6,10 +5,9 @@ import pytest
 
 from samefold.api import declare
 from samefold.audit import SUITE
-from samefold.audit.readings import CALLED, affected
+from samefold.audit.readings import affected
 from samefold.bridge.registry import R_METHODS
 from samefold.data.nodes import Nodes
-from samefold.files import shipped
 from samefold.fixtures.samples import chosen_scenarios, draw
 from samefold.study.bench import Bench
 from samefold.study.preflight import preflight
@@ -42,12 +40,6 @@ def test_the_suite_runs_every_r_method_and_sets_every_option(scenarios, name):
 def test_the_suite_gives_each_package_every_role(scenarios, package, lacks):
     given = {role for s, _ in uses(scenarios, lambda method: package in method.packages) for role in s.roles}
     assert given == Nodes.model_fields.keys() - lacks
-
-
-def test_every_function_that_an_adapter_calls_is_watched():
-    code = "".join(path.read_text() for path in shipped("r_runner").glob("adapters/*.R"))
-    for package, functions in CALLED.items():
-        assert set(re.findall(rf"\b{package}::(\w+)", code)) <= set(functions)
 
 
 def test_every_scenario_can_run(scenarios):

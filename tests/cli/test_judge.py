@@ -40,7 +40,7 @@ def test_a_judgement_fills_its_folder_and_can_be_repeated(results):
     outcome = run(f"results.csv {SIDES}")
     assert outcome.exit_code == 0 and "python matches r" in outcome.output
     manifest = json.loads(Path("out/manifest.json").read_text())
-    assert (manifest["format"], manifest["kind"]) == (1, "judgement")
+    assert (manifest["format"], manifest["kind"]) == (2, "judgement")
     assert {"results.parquet", "paired.csv", "truth.csv", "tables.md", "report.html"} <= set(
         manifest["files"]
     )
@@ -103,10 +103,22 @@ def test_the_summary_of_a_large_study_is_short_and_shows_the_failure(capsys):
         return cell(method, 5, scenario=f"[bold]scenario {i}", bias=method == "r" and i == 149)
 
     table = stack(*(side(method, i) for i in range(150) for method in ("python", "r")))
-    print_verdicts(judge_table(lose(table, [0]), comparing()))
+    table = stack(table, lose(table[table.method == "r"], [0]).assign(method="other"))
+    print_verdicts(judge_table(table, comparing()), table)
     lines = capsys.readouterr().out.splitlines()
     assert len(lines) < 50 and max(map(len, lines)) <= 100
     assert any("[bold]scenario 149" in line and "✗" in line for line in lines)
+
+
+def test_the_gap_that_is_shown_is_the_one_that_differs():
+    stack(cell(replicates=1, se=0.13, bias=1e-8), cell("r", 1)).to_csv("results.csv")
+    assert "0.03 SE ✗ differs" in " ".join(run(f"results.csv {SIDES}").output.split())
+
+
+def test_what_is_left_out_and_which_column_holds_a_limit_can_be_said(results):
+    stack(results, cell("r", 200, estimand="b")).assign(lcl=0).to_csv("results.csv")
+    assert run(f"results.csv {SIDES} --column lower=lower").exit_code == 1
+    assert run(f"results.csv {SIDES} --column lower=lower --leave-out b").exit_code == 0
 
 
 def test_lost_fits_are_summarised_by_their_reason_before_their_message(results):

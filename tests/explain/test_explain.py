@@ -305,7 +305,32 @@ def test_a_loose_solver_is_recognised(tmp_path):
     (tmp_path / "mine.py").write_text(POOLED)
     mine = {"use": "mine.py:fit", "arguments": {"tolerance": 1e-3}}
     found = explained(mine, {"use": "tmle"}, roles=FOLDED | KNOWN, folder=tmp_path)
-    assert not found.agree and not found.switches and "loose solver tolerance" in " ".join(found.findings)
+    assert not found.agree and not found.switches and "If python has a tolerance" in " ".join(found.findings)
+
+
+def test_a_large_gap_between_plug_ins_is_not_blamed_on_a_solver(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import samefold as sf\n"
+        "def fit(sample, shift, se=1):\n"
+        "    table = sf.tmle(sample.frame, sample.nodes, {'a': 1}).table[['estimand', 'estimate', 'se']]\n"
+        "    return table.assign(estimate=table.estimate + shift, se=table.se * se)\n"
+    )
+    for se in (1, 1e4):  # the second makes 0.18 a small share of the standard error
+        sides = ({"use": "mine.py:fit", "arguments": {"shift": shift, "se": se}} for shift in (0.18, 2e-5))
+        found = explained(*sides, plans={"a": 1}, folder=tmp_path)
+        assert found.first.stage == "estimate" and "solver" not in " ".join(found.findings)
+
+
+def test_a_p_value_or_an_absent_estimand_is_explained(tmp_path):
+    (tmp_path / "mine.py").write_text("def fit(sample, rows): return rows")
+    row = {"estimand": "a", "estimate": 0.5, "se": 0.2, "p_value": 0.01}
+
+    def between(*tables):
+        return explained(*({"use": "mine.py:fit", "arguments": {"rows": t}} for t in tables), folder=tmp_path)
+
+    assert between([row | {"p_value": 0.005}], [row]).first.stage == "p-value"
+    found = between([row], [row, row | {"estimand": "b"}])
+    assert not found.agree and "no counterpart of b" in found.findings[0]
 
 
 def test_a_plug_in_can_show_its_stages(tmp_path):

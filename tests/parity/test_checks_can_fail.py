@@ -7,8 +7,10 @@ import pytest
 from cohorts import NODES, PLANS, ROLES, cohort, two_methods, write_study
 
 import samefold as sf
-from samefold.bridge.registry import R_METHODS, Place, fit_in_r
-from samefold.bridge.worker import Request, RWorker, Source
+from samefold.bridge.messages import Request, Source
+from samefold.bridge.question import Place, RQuestion
+from samefold.bridge.registry import R_METHODS
+from samefold.bridge.worker import RWorker
 from samefold.data.batch import share
 from samefold.data.folds import FOLD
 from samefold.data.prepare import Question, prepare
@@ -20,9 +22,8 @@ def fit(use, sample, in_file, engine, folder, **options):
     share([in_file], folder / "batch.arrow")
     method = R_METHODS[use]
     resolved = method.resolve(method.options(**options), sample, {})
-    return fit_in_r(
-        method, resolved, sample, Place(folder / "batch.arrow", 0, {}), engine, detail=False, time_limit=None
-    )
+    question = RQuestion(method, resolved, sample, Place(folder / "batch.arrow", 0, {}), detail=False)
+    return question.read(question.ask(engine, None))
 
 
 def with_column(sample, name, change):

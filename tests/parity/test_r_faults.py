@@ -133,7 +133,7 @@ def test_a_dropped_learner_stands_beside_the_verdict(run_with_r):
         two_methods(cohort(), python, {"use": "r:ltmle", "learners": broken, **options}, plans={"a": 1})
     )
     assert run.verdicts.passed and faults(run, "r") == {"dropped_learner"}
-    assert "SuperLearner dropped SL.glm" in run.results.message.iloc[-1]
+    assert "R's first error was" in run.private[0] and "SuperLearner dropped SL.glm" in run.private[-1]
 
 
 def test_the_preset_follows_the_release():

@@ -116,7 +116,8 @@ def test_one_data_set_gets_its_numbers_side_by_side_and_no_plot():
 
 
 def test_an_equivalent_row_is_not_shown_as_the_match_that_was_required():
-    assert "no match (equivalent)" in page(stack(cell(bias=0.01), cell("r")), comparing())
+    assert "&nbsp;differs" in page(stack(cell(bias=0.01), cell("r")), comparing())
+    assert "underpowered" not in page(stack(cell(replicates=5, bias=0.01), cell("r", 5)), comparing())
 
 
 def test_plots_are_capped_and_show_failures_first():

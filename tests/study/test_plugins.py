@@ -24,6 +24,7 @@ def negative_se(sample): return row(se=-1)
 def inverted(sample): return row(lower=1, upper=0)
 def repeated(sample): return pd.concat([row(), row()])
 def short_stage(sample): return row(), {("influence", "a"): [1, 2]}
+def other_limits(sample): return row(a=0.3, b=0.7)
 def indexed(sample): return row().set_index("estimand")
 """
 R = """
@@ -43,11 +44,12 @@ EXPECTED = {
     "nothing": ("error", "estimand, estimate and se"),
     "absent": ("error", "defines no function"),
     "no_se": ("error", "no usable column se"),
-    "text": ("error", "other than numbers for estimate|no usable column estimate"),
+    "text": ("error", "other than numbers for estimate|the estimate nan"),
     "not_finite": ("error", "the estimate nan"),
     "negative_se": ("error", "standard error -1"),
     "inverted": ("error", "the interval 1 to 0"),
-    "repeated": ("error", "several rows for mean"),
+    "repeated": ("error", "several rows for an estimand: mean"),
+    "other_limits": ("error", "look like limits"),
     "short_stage": ("error", "2 values for the stage"),
 }
 
@@ -65,9 +67,9 @@ def test_a_plug_in_that_goes_wrong_is_a_recorded_failure_that_names_it(file, sou
         name: {"use": f"{file}:{name}", "time_limit": 1.5 if name == "hangs" else 60}
         for name in [*faulty, *sound]
     }
-    run = sf.run(
-        sf.Study(data={"frame": cohort(), **ROLES}, plans={"a": 1}, methods=methods, folder=tmp_path)
-    )
+    data = {"law": "selected-two-visit", "n": 100, **ROLES}
+    run = sf.run(sf.Study(data=data, plans={"a": 1}, methods=methods, folder=tmp_path))
+    assert run.exit_status == 1 and run.verdicts.headline.startswith("raises has no usable fit.")
     results = run.results.set_index("method")
     for name in faulty:
         assert results.status[name] == EXPECTED[name][0], name
@@ -100,7 +102,7 @@ def test_both_languages_are_given_the_same_sample(tmp_path):
     run = sf.run(
         two_methods(frame, *sides, roles=ROLES | {"baseline": ["my W"], "folds": 3}, folder=tmp_path)
     )
-    assert run.paired.conclusion.tolist() == ["matches"]
+    assert run.paired.conclusion.tolist() == ["matches (estimate and se only)"]
 
 
 def simulated(tmp_path, source, methods, replicates=3, **data):

@@ -54,11 +54,11 @@ def test_a_run_that_is_stopped_again_and_again_ends_as_if_it_never_was(tmp_path)
         return process.returncode, said, running
 
     def stop_inside_r(jobs, how):
-        before, stored = process_ids(tmp_path, "held"), len(pieces(tmp_path))
+        before = process_ids(tmp_path, "held")
         status, said, running = stop(
             jobs,
             how,
-            lambda: len(process_ids(tmp_path, "held") - before) == jobs and pieces(tmp_path)[stored:],
+            lambda: len(process_ids(tmp_path, "held") - before) == jobs and pieces(tmp_path),
         )
         assert process_ids(tmp_path, "held") - before <= {getattr(found, "pid", 0) for found in running}
         return status, said
@@ -75,6 +75,22 @@ def test_a_run_that_is_stopped_again_and_again_ends_as_if_it_never_was(tmp_path)
     last = sf.run(study, out, jobs=1)
     assert last.fitted == 0 and not list(out.rglob("*.partial"))
     assert_as_in_one_job(written(tmp_path), WITH_GATE)
+
+
+def test_a_stopped_run_vouches_for_nothing(tmp_path, samefold):
+    study = simulation(tmp_path, PYTHON, replicates=2)
+    assert samefold("run", study, "--out", "out", "--jobs", 1).status == 0
+    with command(simulation(tmp_path, PYTHON, replicates=100_000), "--jobs", 1) as process:
+        eventually(lambda: len(pieces(tmp_path)) > 1)
+        process.kill()
+    assert not {"passed", "headline"} & folder.read_manifest(tmp_path / "out").keys()
+    assert "holds no finished run" in samefold("explain", "out").err
+
+
+def test_refit_makes_every_fit_again(tmp_path, samefold):
+    run = ("run", simulation(tmp_path, PYTHON, replicates=2), "--jobs", 1)
+    stored = ["already stored" in samefold(*run, *more).out for more in ([], [], ["--refit"], [])]
+    assert stored == [False, True, False, True]
 
 
 def test_ctrl_c_stops_busy_jobs_and_a_second_run_cannot_share_the_folder(tmp_path, samefold):

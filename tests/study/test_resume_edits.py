@@ -37,15 +37,23 @@ def test_an_edit_to_samefold_refits_only_its_own_side(tmp_path):
     # Compiling the kernels for each edit would take longer than all the rest.
     variables = {"PYTHONPATH": str(package.parent), "NUMBA_DISABLE_JIT": "1"}
     before = sf.run(study, tmp_path / "out").results
-    for path, side in [
-        (package / "estimators" / "targeting.py", "python"),
-        (package / "numerics" / "logistic.py", "python"),
-        (copy / "r_runner" / "adapters" / "ltmle.R", "r"),
+    adapter = copy / "r_runner" / "adapters" / "ltmle.R"
+    for paths, line, refits in [
+        ([*package.rglob("*.py"), *copy.rglob("*.R")], "# edited", {"python": 1}),
+        ([package / "numerics" / "logistic.py"], "# edited", {"python": 1}),
+        ([adapter.with_name("lmtp.R")], "edited <- TRUE", {}),
+        ([adapter], "edited <- TRUE", {"r": 1}),
     ]:
-        path.write_text(path.read_text() + "# edited\n")
+        for path in paths:
+            path.write_text(f"{path.read_text()}{line}\n")
         status, said = finished(study, variables=variables)
         assert status == 0, said
-        assert refitted(before, before := written(tmp_path)) == {side: 1}, path.name
+        assert refitted(before, before := written(tmp_path)) == refits, paths[0].name
+
+    # R's stored reply is read by today's Python.
+    rewrite(package / "bridge" / "ltmle.py", "units < 100 else", "units < 999 else")
+    finished(study, variables=variables)
+    assert refitted(before, after := written(tmp_path)) == {} and set(after.df[after.method == "r"]) == {199}
 
 
 @pytest.mark.r
@@ -97,7 +105,7 @@ R = """
 first <- function(sample) data.frame(estimand = "a", estimate = 0, se = 1)
 second <- function(sample) {
   source("value.R", local = TRUE)
-  if (file.exists("edit")) writeLines("value <- 3", "value.R")  # as if its author saved it just now
+  if (file.exists("edit")) system("echo 'value <- 3' > value.R")  # as if its author saved it just now
   data.frame(estimand = "a", estimate = value, se = 1)
 }
 """
@@ -114,7 +122,8 @@ def test_an_edit_to_a_file_that_an_r_plug_in_sources_even_during_the_run(tmp_pat
     rewrite(tmp_path / "value.R", "1", "2")
     (tmp_path / "edit").touch()
     during = sf.run(study, tmp_path / "out")
-    assert during.results.estimate[1] == 2 and "value.R changed during this run" in during.notes[-1]
+    assert during.results.estimate[1] == 2 and during.exit_status == 1
+    assert during.verdicts.headline.startswith("value.R changed during this run")
     (tmp_path / "edit").unlink()
     assert sf.run(study, tmp_path / "out").results.estimate[1] == 3
 
@@ -134,6 +143,6 @@ def test_predictions_taken_from_r_are_stored_and_checked(tmp_path, run_with_r, m
         return calls.count("ltmle")
 
     assert (run(), run(min_clusters=5)) == (1, 0)
-    (piece,) = (tmp_path / "out" / "fits").glob("*.predictions")
+    piece = max((tmp_path / "out" / "fits").glob("*.arrow"), key=lambda path: path.stat().st_size)
     piece.write_bytes(piece.read_bytes()[:-1])
     assert (run(min_clusters=6), run(min_clusters=7)) == (1, 0)

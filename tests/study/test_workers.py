@@ -23,7 +23,7 @@ FAULTY = """
 fit <- function(sample) {
   call <- length(readLines("calls")) + 1
   cat("\\n", file = "calls", append = TRUE)
-  if (call %% 2 == 1) switch((call + 1) / 2,
+  if (call %% 2 == 1 && call < 10) switch((call + 1) / 2,
     stop("no answer"),
     tools::pskill(Sys.getpid(), 11),
     quit(status = 0),
@@ -37,7 +37,7 @@ fit <- function(sample) {
 }
 """
 FAULTS = [
-    ("error", "R stopped: no answer"),
+    ("error", "R stopped with simpleError: no answer"),
     ("crashed", "crashed with SIGSEGV"),
     ("crashed", "quit with status 0"),
     ("timeout", "no answer within 3 s"),
@@ -81,7 +81,7 @@ def test_memory_grows_by_the_results_and_not_by_the_samples(tmp_path):
         gc.collect()
         tracemalloc.start()
         with Bench(declared.setup) as bench:
-            fit_all(declared.scenarios, InProcess(bench), Store(None), lambda _: None)
+            fit_all(declared.scenarios, InProcess(bench), Store(None, lambda: None), lambda _: None)
         try:
             return tracemalloc.get_traced_memory()[1]
         finally:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from result_tables import cell, comparing, lose, stack, with_intervals
 
+from samefold.errors import InputError
 from samefold.verdicts import Margins, judge
 
 
@@ -43,6 +44,52 @@ def test_only_noninferior_accepts_a_superior_subject():
     assert paired(subject, reference, "noninferior")[0].passed
 
 
+def widened(table, factor):
+    half = factor * (table.upper - table.estimate)
+    return table.assign(lower=table.estimate - half, upper=table.estimate + half)
+
+
+def test_covering_more_often_than_a_reference_that_covers_rightly_is_no_merit():
+    subject = cell(replicates=4000, sd=0.108, se_factor=1.04).pipe(widened, 1.1)
+    row = paired(subject, cell("r", 4000), "noninferior")[1]
+    assert row.coverage_difference_lower > 0 and row.conclusion != "superior"
+
+
+def test_overshooting_the_nominal_rate_by_more_than_the_reference_misses_it_is_no_merit():
+    reference = widened(cell("r", 4000), 0.91)
+    assert paired(cell(replicates=4000), reference, "noninferior")[1].conclusion == "superior"
+    assert paired(widened(cell(replicates=4000), 1.4), reference, "noninferior")[1].conclusion == "equivalent"
+
+
+@pytest.mark.parametrize("require", ["equivalent", "noninferior"])
+@pytest.mark.parametrize(
+    ("subject", "reference", "passed"),
+    [(1.4, 1, True), (1.6, 1, False), (500, 0.7, False), (2, 2, True), (2, 3, True), (500, 2, False)],
+)
+def test_wide_intervals_pass_only_beside_a_reference_as_wide(subject, reference, passed, require):
+    verdicts, row = paired(widened(jittered(cell(), 0.02), subject), widened(cell("r"), reference), require)
+    assert verdicts.passed == passed and row.failed_legs == ("" if passed else "width")
+    assert verdicts.truth.passed[0] == (subject < 1.5)
+
+
+def test_a_match_is_a_match_however_wide():
+    assert paired(widened(cell(), 500), widened(cell("r"), 500))[0].passed
+
+
+def test_unequal_truths_are_refused_unless_they_are_each_methods_own_limit():
+    table = stack(cell(truth=0.6), cell("r", se_factor=0.7))
+    with pytest.raises(InputError, match="is not that of the reference"):
+        judge(table, comparing("noninferior"))
+    verdicts = judge(table, comparing("noninferior").model_copy(update={"own_limits": ("main",)}))
+    assert verdicts.truth.passed[0] and verdicts.paired.conclusion[0] == "differs"
+
+
+@pytest.mark.parametrize("status", ["error", "crashed", "timeout"])
+def test_no_accident_is_allowed(status):
+    verdicts, row = paired(lose(jittered(cell(), 0.02), [0], status), cell("r"))
+    assert (row.conclusion, verdicts.truth.verdict[0], verdicts.passed) == ("bound exceeded",) * 2 + (False,)
+
+
 @pytest.mark.parametrize("replicates", [1, 2, 5, 20, 60])
 def test_a_short_run_is_undecided_and_fails_only_when_it_is_the_full_run(replicates):
     subject, reference = jittered(cell(replicates=replicates), 0.5), cell("r", replicates)
@@ -67,7 +114,7 @@ def test_the_replicates_needed_do_settle_the_row():
 
 def test_equivalence_is_not_claimed_without_a_truth():
     verdicts, row = paired(jittered(cell(), 0.02).drop(columns="truth"), cell("r").drop(columns="truth"))
-    assert (row.conclusion, row.unjudged_legs) == ("inconclusive", "rmse, coverage")
+    assert (row.conclusion, row.unjudged_legs) == ("inconclusive", "rmse, coverage, width")
     assert verdicts.exit_status == 1 and "could not be judged" in verdicts.notes[0]
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from result_tables import cell, comparing, lose, stack, with_intervals
+from scipy.stats import norm
 
 from samefold.verdicts import judge
 
@@ -36,7 +37,7 @@ def test_one_changed_value_is_caught_in_its_own_part(column, expected, scaled_do
     reference.loc[17, column] += 2e-6
     verdicts, row = paired(cell(), reference, scaled_down=scaled_down)
     assert matches(row) == expected
-    assert (row.worst_replicate, row.mismatched, row.conclusion) == (17, 1, "equivalent")
+    assert (row.worst_replicate, row.mismatched, row.conclusion) == (17, 1, "differs")
     assert verdicts.exit_status == 1
     assert "does not match" in verdicts.headline
 
@@ -117,7 +118,7 @@ def test_a_fit_lost_on_one_side_rules_out_a_match():
 def test_a_sample_that_defeats_both_sides_does_not():
     verdicts, row = paired(lose(cell(), [3]), lose(cell("r"), [3]))
     assert (row.conclusion, row.pairs, row.conditional) == ("matches", 999, True)
-    assert "both failed" in verdicts.headline
+    assert "1 of the replicates, on which neither has an answer" in verdicts.headline
 
 
 def test_a_numerical_failure_is_neither_a_match_nor_a_disagreement():
@@ -158,7 +159,7 @@ def test_one_data_set_supports_only_a_match(reference, conclusion, require):
 
 @pytest.mark.parametrize(
     ("columns", "note"),
-    [({"target": "per protocol"}, "different things"), ({"estimand": "hazard"}, "no estimand in common")],
+    [({"target": "per protocol"}, "different things"), ({"estimand": "hazard"}, "no counterpart of hazard")],
 )
 def test_methods_that_estimate_different_things_get_a_note_and_no_row(columns, note):
     verdicts = judge(stack(cell(target="intention to treat"), cell("r", **columns)), comparing())
@@ -166,9 +167,75 @@ def test_methods_that_estimate_different_things_get_a_note_and_no_row(columns, n
     assert not verdicts.passed and "not compared" in verdicts.headline
 
 
-def test_an_estimand_on_one_side_only_is_named():
-    verdicts = judge(stack(cell(), cell(estimand="mean[never]"), cell("r")), comparing())
-    assert len(verdicts.paired) == 1 and "mean[never] of python" in verdicts.notes[0]
+@pytest.mark.parametrize("require", ["matches", "equivalent", "noninferior"])
+@pytest.mark.parametrize(
+    ("more", "named"),
+    [({"estimand": "mean[never]"}, "mean[never]"), ({"scenario": "hard"}, "the scenario hard")],
+)
+def test_a_subject_must_give_all_that_the_reference_does_unless_that_is_left_out(more, named, require):
+    table = stack(cell(), cell("r"), cell("r", **more))
+    verdicts = judge(table, comparing(require))
+    assert verdicts.exit_status == 1 and f"no counterpart of {named}" in verdicts.headline
+    assert "python matches" not in verdicts.headline
+    verdicts = judge(table, comparing(require, leave_out=list(more.values())))
+    assert verdicts.passed and f"Left out on request: {named}." in verdicts.headline
+
+
+def test_leaving_everything_out_meets_nothing():
+    assert judge(stack(cell(), cell("r")), comparing(leave_out="*")).exit_status == 1
+
+
+def with_tests(table):
+    return table.assign(p_value=2 * norm.sf(abs(table.estimate / table.se)), df=200.0)
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "reading"),
+    [
+        ("p_value", lambda p: p / 2, "the p-values differ"),
+        ("p_value", lambda p: p * 1.01, "the p-values differ"),
+        ("p_value", lambda p: np.nan, "the p-values are missing"),
+        ("df", lambda df: df + 1, "the degrees of freedom differ"),
+        ("df", lambda df: np.inf, "the degrees of freedom differ"),
+    ],
+)
+@pytest.mark.parametrize("truth", [0.05, 0.5])  # the second has p-values near 1e-6
+def test_p_values_and_degrees_of_freedom_are_part_of_a_match(column, change, reading, truth):
+    subject, reference = with_tests(cell(truth=truth)), with_tests(cell("r", truth=truth))
+    assert "intervals, p-values and degrees of freedom agree" in paired(subject, reference)[0].headline
+    subject.loc[17, column] = change(subject.loc[17, column])
+    verdicts, row = paired(subject, reference)
+    assert verdicts.exit_status == 1 and reading in row.reading and row.worst_replicate == 17
+    assert paired(subject, reference, leave_out=column)[0].passed
+    verdicts, row = paired(subject.assign(**{column: np.nan}), reference)
+    assert verdicts.passed and row[f"{column}_matches"] is None
+
+
+def test_p_values_that_differ_only_as_their_estimates_may_still_match():
+    subject = cell().assign(estimate=lambda t: t.estimate + 9e-7, se=0.1 - 9e-7)
+    assert paired(with_tests(subject), with_tests(cell("r")))[0].passed
+
+
+@pytest.mark.parametrize(
+    ("count", "statuses", "passed"),
+    [
+        (10, ("failed", "failed"), True),
+        (11, ("failed", "failed"), False),
+        (999, ("failed", "failed"), False),
+        (1, ("failed", "error"), False),
+        (1, ("error", "error"), False),
+        (1, ("crashed", "crashed"), False),
+    ],
+)
+def test_only_a_few_samples_without_an_answer_are_set_aside(count, statuses, passed):
+    verdicts, row = paired(
+        *(lose(cell(m), range(count), s) for m, s in zip(("python", "r"), statuses, strict=True))
+    )
+    assert (verdicts.passed, row.conclusion) == (passed, "matches" if passed else "both sides failed")
+
+
+def test_a_short_run_that_does_not_match_differs():
+    assert paired(cell(replicates=3, bias=0.1), cell("r", 3), scaled_down=True)[1].conclusion == "differs"
 
 
 def test_a_match_in_one_scenario_does_not_cover_another_with_nothing_to_compare():
@@ -176,21 +243,21 @@ def test_a_match_in_one_scenario_does_not_cover_another_with_nothing_to_compare(
     assert judge(stack(*elsewhere), comparing()).passed
     results = stack(*elsewhere, cell("r", scenario="b", estimand="hazard"))
     verdicts = judge(results, comparing())
-    assert verdicts.exit_status == 1 and "not compared in b" in verdicts.headline
+    assert verdicts.exit_status == 1 and "no counterpart of hazard" in verdicts.headline
     assert judge(results, comparing(scenarios="a")).passed
 
 
 def test_a_misnamed_estimand_does_not_escape_comparison():
     leftovers = cell(estimand="difference[b vs a]"), cell("r", estimand="difference[a vs b]")
     verdicts = judge(stack(cell(), cell("r"), *leftovers), comparing())
-    assert verdicts.exit_status == 1 and "Only python gives difference[b vs a]" in verdicts.headline
+    assert verdicts.exit_status == 1 and "It alone gives difference[b vs a]" in verdicts.headline
 
 
 def test_the_headline_names_what_only_one_side_has():
     both = stack(cell(replicates=40), cell("r", 40))
     assert "Not compared" not in judge(both, comparing()).headline
     table = stack(both, cell(replicates=40, scenario="hard"))
-    assert judge(table, comparing()).headline.endswith("Not compared: mean[always] of python in hard.")
+    assert judge(table, comparing()).headline.endswith("reference lacks it: mean[always] of python in hard.")
     assert "Not compared" not in judge(table, comparing(scenarios=["main"])).headline
 
 

@@ -27,7 +27,8 @@ def judged(table, *declared):
         ("root_n_and_efficiency", {}, {}, {"se_factor": 1.4}),
         ("type_i_error", {}, {"truth": 0}, {"truth": 0, "se_factor": 0.7}),
         ("power", {}, {"truth": 0.32}, {"truth": 0.2}),
-        ("few_cluster_reference", {}, {"se_factor": 3}, {"se_factor": 0.7}),
+        ("few_cluster_reference", {}, {"se_factor": 1.4}, {"se_factor": 0.7}),
+        ("few_cluster_reference", {}, {}, {"se_factor": 3}),
         (
             "few_cluster_reference",
             {"role": "control", "transform": "row_se"},

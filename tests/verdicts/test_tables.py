@@ -75,9 +75,51 @@ def test_five_columns_are_enough():
     table = BOTH[["replicate", "method", "estimand", "estimate", "se"]]
     before = table.copy()
     verdicts = judge(table, comparing())
-    assert verdicts.passed and "Wald" in verdicts.notes[0]
+    assert verdicts.passed and verdicts.paired.conclusion.tolist() == ["matches (estimate and se only)"]
+    assert "Neither gives intervals" in verdicts.headline and verdicts.paired.interval_matches[0] is None
+    assert not judge(table, comparing(parts="interval")).passed
     assert list(verdicts.tables()) == ["paired", "truth", "legs"] and "coverage" in verdicts.truth
     assert table.equals(before)
+
+
+LIMITS = [
+    ("conf.low", "conf.high"),
+    ("[0.025", "0.975]"),
+    ("2.5 %", "97.5 %"),
+    ("X2.5..", "X97.5.."),
+    ("Conf. Int. Low", "Conf. Int. Upp."),
+    ("mean_ci_lower", "mean_ci_upper"),
+    ("coef lower 95%", "coef upper 95%"),
+    ("lower.CL", "upper.CL"),
+    ("LCL", "UCL"),
+]
+
+
+@pytest.mark.parametrize("names", LIMITS)
+def test_limits_are_read_under_their_usual_names_even_where_each_side_has_its_own(names):
+    subject = cell().rename(columns=dict(zip(("lower", "upper"), names, strict=True)))
+    assert judge(stack(subject, cell("r")), comparing()).paired.conclusion[0] == "matches"
+    reference = subject.assign(method="r", **{names[1]: subject[names[1]] + 0.01})
+    assert judge(stack(subject, reference), comparing()).paired.reading[0].startswith("the intervals differ")
+
+
+@pytest.mark.parametrize("name", ["p.value", "P>|z|", "Pr(>|t|)", "pvalue"])
+def test_so_are_p_values(name):
+    assert not judge(stack(cell(**{name: 0.1}), cell("r", **{name: 0.2})), comparing()).passed
+
+
+def test_limits_under_other_names_or_under_two_are_refused():
+    with pytest.raises(InputError, match="'from' and 'to' look like an interval's limits"):
+        judge(BOTH.rename(columns={"lower": "from", "upper": "to"}), comparing())
+    with pytest.raises(InputError, match="lower, lcl could be `lower`"):
+        judge(BOTH.assign(lcl=0), comparing())
+
+
+def test_a_least_value_is_summarised_by_the_least():
+    table = stack(
+        cell(replicates=2, diag_min_p=0.105), cell(replicates=2, estimand="b", diag_min_p=[0.005, 0.015])
+    )
+    assert judge(table, Design()).diagnostics.loc[0, ["min", "mean"]].tolist() == [0.005, 0.01]
 
 
 def test_a_required_truth_test_needs_a_truth():

@@ -62,7 +62,8 @@ def test_a_row_does_not_depend_on_what_else_is_judged():
         ({"bias": 0.4}, "fails", "bias"),
         ({"bias": 0.24}, "undecided", "bias"),
         ({"se_factor": 0.7}, "fails", "coverage, se_ratio"),
-        ({"se_factor": 1.5}, "fails", "se_ratio"),
+        ({"se_factor": 1.4}, "fails", "se_ratio"),
+        ({"lower": -100, "upper": 100}, "fails", "width"),
         ({"se": np.nan, "lower": np.nan, "upper": np.nan}, "incomplete", ""),
     ],
 )

@@ -50,9 +50,10 @@ def audit(
     with ExitStack() as stack:
         if out is not None:
             stack.enter_context(folder.claim(Path(out), "audit"))
+            folder.begin(Path(out), {"releases": releases})
         requests, held_back = _latest(declaration.setup) if LATEST in releases else ({}, {})
         held_back = {name: reason for name, reason in held_back.items() if name not in named}
-        found = _Auditor(declaration, requests | named, replicates).run(scenarios, bool(named))
+        found = _Auditor(declaration, requests | named, replicates).run(scenarios, list(named))
         found = replace(found, releases=releases, held_back=held_back)
         if out is not None:
             publish(found, Path(out), None if isinstance(study, Study) else str(study or ""), replicates)
@@ -88,21 +89,22 @@ class _Auditor:
     requests: dict[str, str]  # by package
     replicates: int
 
-    def run(self, scenarios: list[Scenario], must_load: bool) -> Audit:
+    def run(self, scenarios: list[Scenario], named: list[str]) -> Audit:
         setups = self._setup([]), self._setup(list(self.requests))
         before, after = map(_environment, setups)
         changed = [name for name in self.requests if _source(before, name) != _source(after, name)]
-        scenarios = affected(scenarios, self.requests, before, after) or ([] if must_load else scenarios)
+        scenarios = affected(scenarios, self.requests, before, after) or ([] if named else scenarios)
         if not scenarios:
-            raise self._never_loaded()
+            raise self._never_loaded(named)
         with Bench(setups[0]) as bench:
             preflight(scenarios, bench)
             samples = draw(scenarios, bench, self.replicates)
-        first = read("Samples, as pinned", setups[0], scenarios, samples)
-        notes = _unanswered(first, scenarios)
-        second = read("Samples, as audited", setups[1], scenarios, samples, first)
-        if must_load and second.loaded.keys().isdisjoint(self.requests):
-            raise self._never_loaded()
+        first = read("Samples, as pinned", setups[0], scenarios, samples, self.requests)
+        silent, notes = _unanswered(first, scenarios), []
+        second = read("Samples, as audited", setups[1], scenarios, samples, self.requests, first)
+        idle = [name for name in self.requests if name not in first.loaded | second.loaded]
+        if unloaded := [name for name in idle if name in named]:
+            raise self._never_loaded(unloaded)
         drift = drift_table(first, second, scenarios, samples, self.declaration.study.compare)
         suspects = [name for name in changed if name in first.loaded | second.loaded]
         if len(suspects) > 1:
@@ -112,34 +114,47 @@ class _Auditor:
             drift.loc[drift["changed"], "package"] = (
                 suspects[0] if suspects else "none: the fit is not repeatable"
             )
+        interface = drift["kind"] == "interface"
+        drift.loc[interface, "package"] = [name.partition("::")[0] for name in drift.loc[interface, "method"]]
         unmatched = drift.loc[(drift["kind"] == "verdict") & (drift["before"] == 0), "scenario"].unique()
         if len(unmatched):
             notes.append(f"A declared match fails even before the change, in {listing(list(unmatched))}.")
-        if idle := [name for name in self.requests if name not in second.loaded]:
-            notes.append(f"No fit loaded {listing(idle, 20)}, so the audit says nothing of that release.")
+        if idle:
+            notes.append(
+                f"No fit loaded {listing(idle, 20)}, so the audit says nothing of that release's numbers."
+            )
+        if new := [name for name in self.requests if name not in first.interfaces]:
+            notes.append(
+                f"There was no {listing(new, 20)} before the change, so no arguments to compare with."
+            )
         if self.requests and not changed:
             notes.append("Both environments hold the same releases.")
         return Audit(
-            self.declaration, list(self.requests), (before, after), (first, second), samples, drift, notes
+            self.declaration,
+            list(self.requests),
+            (before, after),
+            (first, second),
+            samples,
+            drift,
+            notes,
+            silent,
         )
 
     def _setup(self, packages: list[str]) -> RSetup:
         setup = self.declaration.setup
         return replace(setup, requests=(*setup.requests, *(self.requests[name] for name in packages)))
 
-    def _never_loaded(self) -> InputError:
+    def _never_loaded(self, packages: list[str]) -> InputError:
         return InputError(
-            f"No fit of the study {self.declaration.study.name!r} loads {listing(list(self.requests))}, so an "
-            "audit would show nothing. Give a study that uses it with --study."
+            f"No fit of the study {self.declaration.study.name!r} loads {listing(packages)}, so an "
+            "audit would show nothing of it. Give a study that uses it with --study."
         )
 
     def _attribute(
         self, drift: pd.DataFrame, alone: dict[str, list[Scenario]], first: Reading, samples: Samples
     ) -> list[str]:
         """Fill in `package` by changing one package at a time, in the scenarios that drifted. Returns notes."""
-        interface = drift["kind"] == "interface"
-        drift.loc[interface, "package"] = [name.partition("::")[0] for name in drift.loc[interface, "method"]]
-        moved, notes = drift[drift["changed"] & ~interface], []
+        moved, notes = drift[drift["changed"] & (drift["kind"] != "interface")], []
         causes: dict[int, list[str]] = {row: [] for row in moved.index}
         for package, reachable in alone.items():
             scenarios = [s for s in reachable if s.name in set(moved["scenario"])]
@@ -147,7 +162,7 @@ class _Auditor:
                 continue
             try:
                 reading = read(
-                    f"Samples, with {package} alone", self._setup([package]), scenarios, samples, first
+                    f"Samples, with {package} alone", self._setup([package]), scenarios, samples, (), first
                 )
             except SetupError as error:
                 notes.append(f"{package} could not be changed alone. {error}")
@@ -175,7 +190,7 @@ def _source(environment: REnvironment, name: str) -> str | None:
 
 
 def _unanswered(first: Reading, scenarios: Sequence[Scenario]) -> list[str]:
-    """Fits that fail in both environments show no drift, which must not be read as agreement."""
+    """The R methods that give nothing to compare with. They show no drift, which must not be read as agreement."""
     in_r = {(s.name, name) for s in scenarios for name, method in s.methods.items() if method.r}
     silent = {
         f"{method} in {scenario}": rows["message"].iloc[0]
@@ -183,7 +198,6 @@ def _unanswered(first: Reading, scenarios: Sequence[Scenario]) -> list[str]:
         if (scenario, method) in in_r and rows["estimate"].isna().all()
     }
     if len(silent) == len(in_r):
-        raise InputError(
-            f"No R method has an answer before the change, so nothing can be audited. {next(iter(silent.values()))}"
-        )
-    return [f"Before the change there is no answer from {listing(list(silent))}."] if silent else []
+        said = " ".join([next(iter(silent.values())), *first.private[:1]])
+        raise InputError(f"No R method has an answer before the change, so nothing can be audited. {said}")
+    return list(silent)

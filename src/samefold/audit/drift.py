@@ -11,6 +11,7 @@ from samefold.explain.stages import Shown, compare_stages
 from samefold.fixtures.moves import BEYOND_ROUNDING, FIT, QUANTITIES, ROW, moves, status_changes
 from samefold.fixtures.refitting import FitKey, declared_matches, judge_matches
 from samefold.fixtures.samples import Samples
+from samefold.methods.fit import Fit
 from samefold.study.scenarios import Scenario
 from samefold.verdicts import Comparison
 
@@ -31,7 +32,7 @@ def drift_table(
     """Every number and verdict, changed or not, and each difference in an interface or message."""
     by_name = {scenario.name: scenario for scenario in scenarios}
     before, after = (_of_r(reading.results, by_name) for reading in (first, second))
-    numbers = moves(before, after, BEYOND_ROUNDING, (*QUANTITIES, "p_value", "diag_split_clusters"))
+    numbers = moves(before, after, BEYOND_ROUNDING, (*QUANTITIES, "diag_split_clusters"))
     stages = {
         key: _first_stage(FitKey(*key), rows, first, second, by_name, samples)
         for key, rows in numbers.groupby(FIT)
@@ -43,7 +44,7 @@ def drift_table(
     ]
     rows += _verdicts(first, second, declared_matches(comparisons, scenarios))
     rows += [{"kind": "interface", "changed": True, **row} for row in _interfaces(first, second)]
-    rows += [{"kind": "message", "changed": True, **row} for row in _messages(before, after)]
+    rows += [{"kind": "message", "changed": True, **row} for row in _messages(first, second, before, after)]
     table = pd.DataFrame(rows).reindex(columns=COLUMNS)
     table[_TEXT] = table[_TEXT].astype(object).where(table[_TEXT].notna(), "")
     return table.astype({"changed": bool, "replicate": "Int64"})
@@ -66,7 +67,11 @@ def _first_stage(
         return "no answer"
     sample = scenarios[key.scenario].methods[key.method].view(samples[key.scenario, key.replicate])
     # The widest threshold, so that the stage that is named belongs to a number that has changed.
-    thresholds = numbers[numbers["quantity"].isin(QUANTITIES)].groupby("estimand")["threshold"].max()
+    thresholds = (
+        numbers[numbers["quantity"].isin(["estimate", "se", "lower", "upper"])]
+        .groupby("estimand")["threshold"]
+        .max()
+    )
     sides = (Shown("the new release", sample, second.fits[key]), Shown("the pinned", sample, first.fits[key]))
     for check in compare_stages(*sides, Yardstick(thresholds.fillna(0.0).to_dict())):
         if check.state == "differs":
@@ -90,7 +95,7 @@ def _verdicts(first: Reading, second: Reading, matches: Sequence[Comparison]) ->
     before, after = standings(first), standings(second)
     for key in before | after:
         scenario, subject, reference, estimand, parts = key
-        absent = (False, "not comparable (another scale or estimand)")
+        absent = (False, "not compared (a side lacks the estimand)")
         (was_met, was), (is_met, now) = before.get(key, absent), after.get(key, absent)
         yield {
             "kind": "verdict",
@@ -106,10 +111,13 @@ def _verdicts(first: Reading, second: Reading, matches: Sequence[Comparison]) ->
 
 
 def _interfaces(first: Reading, second: Reading) -> Iterator[Row]:
-    for function in first.functions | second.functions:
-        if function.partition("::")[0] not in first.loaded.keys() & second.loaded.keys():
-            continue
-        before, after = first.functions.get(function), second.functions.get(function)
+    both = [package for package in first.interfaces if package in second.interfaces]
+    earlier, later = (
+        {f"{package}::{name}": f for package in both for name, f in reading.interfaces[package].items()}
+        for reading in (first, second)
+    )
+    for function in earlier | later:
+        before, after = earlier.get(function), later.get(function)
         if before is None or after is None:
             detail = "newly exported" if before is None else "no longer exported"
             yield {"method": function, "quantity": "the function", "detail": detail}
@@ -133,15 +141,25 @@ def _argument_change(before: str | None, after: str | None) -> str:
     return f"the default was {before or 'absent'}, and is now {after or 'absent'}"
 
 
-def _messages(before: pd.DataFrame, after: pd.DataFrame) -> Iterator[Row]:
-    def lines(results: pd.DataFrame) -> dict[tuple[Any, ...], None]:
-        fits = results.drop_duplicates(FIT)[[*FIT, "message"]].itertuples(index=False)
-        return {(*fit, line): None for *fit, message in fits for line in message.splitlines() if line}
+def _messages(first: Reading, second: Reading, before: pd.DataFrame, after: pd.DataFrame) -> Iterator[Row]:
+    """Messages are compared in full, and shown as the results show them."""
+
+    def said(reading: Reading, results: pd.DataFrame) -> dict[tuple[FitKey, str], str]:
+        found: dict[tuple[FitKey, str], str] = {}
+        for *names, message in results.drop_duplicates(FIT)[[*FIT, "message"]].itertuples(index=False):
+            fit = reading.fits.get(key := FitKey(*names), Fit([]))
+            found |= {(key, note): note for note in fit.notes}
+            # The place is left out: a function that was renamed has not warned of anything new.
+            found |= {
+                (key, q.text or q.lead): str(q if str(q) in message else q.withheld()) for q in fit.quotes
+            }
+        return found
 
     for row in status_changes(before, after).to_dict("records"):
         detail = f"The status was {row['status']}, and is now {row['status_after']}."
         yield {name: row[name] for name in FIT} | {"quantity": "status", "detail": detail}
-    earlier = lines(before)
-    for *fit, line in lines(after):
-        if (*fit, line) not in earlier:
-            yield dict(zip(FIT, fit, strict=True)) | {"quantity": "message", "detail": line}
+    earlier, later = said(first, before), said(second, after)
+    for lead, these, those in (("", later, earlier), ("No longer said: ", earlier, later)):
+        for (key, text), shown in these.items():
+            if (key, text) not in those:
+                yield key._asdict() | {"quantity": "message", "detail": lead + shown}

@@ -10,13 +10,15 @@ import pandas as pd
 from samefold import folder
 from samefold.audit.readings import Reading
 from samefold.bridge.environment import REnvironment
+from samefold.bridge.revisions import adapter_revisions
 from samefold.errors import listing
 from samefold.fixtures.moves import FIT
 from samefold.fixtures.origins import configuration
 from samefold.fixtures.samples import REPLICATES, Samples, values_digest
+from samefold.private_log import PrivateLog, brief
 from samefold.report import Section, render, table_files
 from samefold.study.declaration import Declaration
-from samefold.study.methods import python_versions, source_digests
+from samefold.study.methods import python_digest, python_versions
 
 _SIDES = ("before", "after")
 _QUANTITIES = {
@@ -25,6 +27,7 @@ _QUANTITIES = {
     "lower": "interval",
     "upper": "interval",
     "p_value": "p-value",
+    "df": "degrees of freedom",
     "diag_split_clusters": "clusters split by folds",
 }
 
@@ -38,6 +41,7 @@ class Audit:
     samples: Samples
     drift: pd.DataFrame
     notes: list[str]
+    unanswered: list[str]  # the R methods that have no answer in a scenario before the change
     releases: list[str] = field(default_factory=list)  # as they were asked for
     held_back: dict[str, str] = field(default_factory=dict)  # why `latest` could not upgrade a package
 
@@ -47,7 +51,14 @@ class Audit:
 
     @property
     def exit_status(self) -> int:
-        return int(self.drifted)
+        return int(self.drifted or bool(self.unanswered))
+
+    @property
+    def private(self) -> list[str]:
+        """What R said about real data, which may quote its rows."""
+        return [
+            f"{side}: {line}" for side, r in zip(_SIDES, self.readings, strict=True) for line in r.private
+        ]
 
     @property
     def results(self) -> pd.DataFrame:
@@ -57,7 +68,7 @@ class Audit:
 
     @property
     def packages(self) -> pd.DataFrame:
-        """Each audited package as R reported it after the fits, which every reply's receipt also confirmed."""
+        """Each audited package as the receipts of R's replies gave it."""
         rows = [
             {"package": name}
             | {side: r.loaded.get(name, "not loaded") for side, r in zip(_SIDES, self.readings, strict=True)}
@@ -71,13 +82,19 @@ class Audit:
     def headline(self) -> str:
         numbers = self.drift[self.drift["kind"] == "number"]
         extent = f"{len(numbers):,} numbers from {len(numbers.drop_duplicates(FIT)):,} R fits"
+        unseen = f"Not audited, for want of an answer before the change: {listing(self.unanswered)}. "
+        unseen *= bool(self.unanswered)
         if not self.drifted:
-            return f"No drift in {extent}, nor in any verdict, argument or message."
+            verdicts, functions = (self.drift["kind"] == "verdict").sum(), sum(self._functions.values())
+            return (
+                f"{unseen}No drift in {extent}, in their messages, in {verdicts:,} verdicts, or in the arguments "
+                f"of {functions:,} functions."
+            )
         counts = [len(self._changed(kind)) for kind in ("number", "verdict", "interface", "message")]
         causes = self.drift.loc[self.drift["changed"], "package"].unique().tolist()
         return (
-            f"Drift, from {listing(causes)}. Moved: {counts[0]:,} of {extent}. Verdicts flipped: {counts[1]:,}. "
-            f"Arguments changed: {counts[2]:,}. New errors or warnings: {counts[3]:,}."
+            f"{unseen}Drift, from {listing(causes)}. Moved: {counts[0]:,} of {extent}. "
+            f"Verdicts flipped: {counts[1]:,}. Arguments changed: {counts[2]:,}. Messages changed: {counts[3]:,}."
         )
 
     @property
@@ -94,11 +111,22 @@ class Audit:
             "Numbers that moved": self._moved_numbers(),
             "Verdicts that flipped": flips.rename(columns={"method": "comparison"}),
             "Changed arguments and defaults": arguments.set_axis(["function", "argument", "change"], axis=1),
-            "New errors and warnings": pd.DataFrame(messages, columns=["message", "scenarios", "package"]),
+            "Errors and warnings that came or went": pd.DataFrame(
+                messages, columns=["message", "scenarios", "package"]
+            ),
+        }
+        read = ", ".join(f"{package} ({count:,} functions)" for package, count in self._functions.items())
+        nothing = {
+            "Changed arguments and defaults": f"None in {read}."
+            if read
+            else "No package's arguments were compared.",
+            "Verdicts that flipped": "None."
+            if (self.drift["kind"] == "verdict").any()
+            else "No match is declared.",
         }
         return [
             *(
-                Section(title, [] if len(t) else ["None."], [t] if len(t) else [])
+                Section(title, [] if len(t) else [nothing.get(title, "None.")], [t] if len(t) else [])
                 for title, t in findings.items()
             ),
             *([Section("Could not be upgraded", lost)] if lost else []),
@@ -112,7 +140,16 @@ class Audit:
             )
             for s in self.sections
         ]
-        return "\n\n".join([*parts, self.headline])
+        private = ["\n".join(["Private, since it may quote rows:", *brief(self.private)])] * bool(
+            self.private
+        )
+        return "\n\n".join([*parts, *private, self.headline])
+
+    @property
+    def _functions(self) -> dict[str, int]:
+        """How many of each package's were compared."""
+        before, after = (reading.interfaces for reading in self.readings)
+        return {package: len(before[package] | after[package]) for package in before if package in after}
 
     def _changed(self, kind: str) -> pd.DataFrame:
         return self.drift[self.drift["changed"] & (self.drift["kind"] == kind)]
@@ -167,6 +204,7 @@ def publish(audit: Audit, out: Path, study: str | None, replicates: int) -> None
         "releases": audit.releases,
         "headline": audit.headline,
         "drifted": audit.drifted,
+        "unanswered": audit.unanswered,
         "held_back": audit.held_back,
         "notes": audit.notes,
         "study": configuration(declared),
@@ -174,7 +212,7 @@ def publish(audit: Audit, out: Path, study: str | None, replicates: int) -> None
         "provenance": {
             "samefold": version("samefold"),
             "python": python_versions(),
-            "sources": source_digests(),
+            "sources": {"python": python_digest(), "r": adapter_revisions()},
         },
         "environments": described,
     }
@@ -183,4 +221,5 @@ def publish(audit: Audit, out: Path, study: str | None, replicates: int) -> None
         "report.html": page,
         "results.parquet": audit.results.to_parquet(index=False),
     }
+    PrivateLog(out).add(audit.private)
     folder.publish(out, files, manifest)

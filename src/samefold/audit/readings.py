@@ -1,14 +1,14 @@
 """Everything that one environment gives on the audit's samples."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from samefold.bridge.environment import REnvironment
-from samefold.bridge.environment.releases import Description
-from samefold.bridge.worker import Request
+from samefold.bridge.messages import Request
+from samefold.bridge.receipts import TRANSPORT, needed_by
 from samefold.console import progress_bar
 from samefold.errors import SetupError
 from samefold.fixtures.refitting import FitKey, Refitter, narrowed
@@ -18,29 +18,28 @@ from samefold.study.bench import RSetup
 from samefold.study.methods import Method
 from samefold.study.scenarios import Scenario
 
-# The exported functions that the adapters call, and those that hold their defaults.
-CALLED = {
-    "lmtp": ["lmtp_tmle", "lmtp_sdr", "lmtp_survival", "lmtp_contrast", "lmtp_control"],
-    "ltmle": ["ltmle", "ltmleMSM", "BinaryToCensoring"],
-    "survival": ["coxph", "coxph.control", "Surv", "strata"],
-    "SuperLearner": ["SuperLearner", "SuperLearner.CV.control", "SL.glm", "SL.mean", "SL.glm.interaction"],
-}
-_TRANSPORT = ("arrow", "jsonlite")
+Functions = dict[str, dict[str, str]]  # each one's arguments in order, with their defaults
 
 
 @dataclass(frozen=True)
 class Reading:
     results: pd.DataFrame
     fits: dict[FitKey, Fit]
-    loaded: dict[str, str]  # each package's version, as R reported it once the fits were made
-    functions: dict[str, dict[str, str]]  # each one's arguments in order, with their defaults
+    loaded: dict[str, str]  # the version of each package that a fit loaded
+    interfaces: dict[str, Functions]  # of each audited package that the environment has
     presets: dict[str, str]
+    private: list[str]  # the texts that are withheld from `results`
 
 
 def read(
-    label: str, setup: RSetup, scenarios: Sequence[Scenario], samples: Samples, first: Reading | None = None
+    label: str,
+    setup: RSetup,
+    scenarios: Sequence[Scenario],
+    samples: Samples,
+    audited: Collection[str],
+    first: Reading | None = None,
 ) -> Reading:
-    """Fit every R method afresh. Python stays as it was in the `first` reading, so that R can leave it."""
+    """Fit every R method afresh. Python's fits and presets are those of the `first` reading, if there is one."""
     by_name = {scenario.name: scenario for scenario in scenarios}
     known = {
         key: fit
@@ -48,39 +47,33 @@ def read(
         if key.scenario in by_name
         and not any(method.r for method in narrowed(by_name[key.scenario], [key.method]).methods.values())
     }
-    loaded: dict[str, str] = {}
-    functions: dict[str, dict[str, str]] = {}
-    with Refitter(setup, presets=first.presets if first else None, known=known, stages=True) as bench:
+    presets = first.presets if first else None
+    with Refitter(setup, presets=presets, known=known, stages=True, withhold=True) as bench:
         with progress_bar(label, sum(name in by_name for name, _ in samples)) as advance:
             results = bench.results(scenarios, samples, advance)
-        for engine in bench.engines:
-            reply = engine.call(Request("interface", {"functions": CALLED}))
-            if reply.error:
-                raise SetupError(f"R could not list its packages: {reply.error}. Audit another release.")
-            said = json.loads(reply.text[0])
-            loaded |= said["loaded"]
-            functions |= {name: dict(arguments) for name, arguments in dict(said["functions"]).items()}
-    return Reading(results, bench.fits, loaded, functions, bench.releases)
+        installed = [name for name in audited if name in bench.environment.packages]
+        reply = bench.r_engine().call(Request("interface", {"packages": installed}))
+    if reply.error:
+        raise SetupError(f"R could not read the audited packages' arguments. {reply.error}")
+    interfaces = {
+        package: {name: dict(arguments) for name, arguments in dict(functions).items()}
+        for package, functions in dict(json.loads(reply.text[0])).items()
+    }
+    loaded = {name: bench.environment.releases[name] for name in TRANSPORT}
+    for fit in bench.fits.values():
+        loaded |= fit.loaded.packages if fit.loaded and fit.loaded.language == "R" else {}
+    return Reading(results, bench.fits, loaded, interfaces, bench.releases, bench.private)
 
 
 def affected(
     scenarios: Sequence[Scenario], packages: Collection[str], *among: REnvironment
 ) -> list[Scenario]:
     """The scenarios that may load one of `packages`, by what the installed packages say that they need."""
-    needs: dict[str, set[str]] = {}
-    for environment in among:
-        for name, package in environment.packages.items():
-            needs.setdefault(name, set()).update(d.name for d in Description.read(package.path).dependencies)
-    return [s for s in scenarios if any(_may_load(m, packages, needs) for m in s.methods.values())]
 
+    def may_load(method: Method) -> bool:
+        if not method.r or method.owner:
+            return bool(method.r)  # one with a process of its own can load anything
+        own = [*method.r.packages, *TRANSPORT, *(["SuperLearner"] if method.learners else [])]
+        return any(not needed_by(own, environment).isdisjoint(packages) for environment in among)
 
-def _may_load(method: Method, packages: Collection[str], needs: Mapping[str, set[str]]) -> bool:
-    if not method.r:
-        return False
-    learners = getattr(method.options, "learners", None)
-    if method.plugin or any(mark in str(learners) for mark in ("SL.", "::")):
-        return True  # it can load anything
-    reached = [*method.r.packages, *_TRANSPORT, *(["SuperLearner"] if learners else [])]
-    for name in reached:  # grows while it is read
-        reached += needs.get(name, set()).difference(reached)
-    return any(name in packages for name in reached)
+    return [scenario for scenario in scenarios if any(map(may_load, scenario.methods.values()))]

@@ -1,16 +1,14 @@
 """The Python half of the adapter for a user's R function."""
 
-from pathlib import Path
 from typing import Any
 
+from samefold.bridge.messages import Reply
 from samefold.bridge.packages import Call
-from samefold.bridge.worker import Reply
 from samefold.data.folds import FOLD
 from samefold.data.plans import plan_column
 from samefold.data.sample import GENERATED, Sample
-from samefold.files import file_digest
 from samefold.methods.fit import Fit
-from samefold.methods.returned import Nonsense, completed
+from samefold.methods.returned import completed
 from samefold.settings import Settings
 
 
@@ -20,22 +18,29 @@ class PluginOptions(Settings):
     arguments: dict[str, Any] = {}
 
 
-def call(sample: Sample, options: PluginOptions) -> Call:
+def plugin_columns(sample: Sample) -> tuple[list[str], dict[str, dict[str, str]], str | None]:
+    """Those of a plug-in's frame, of each plan's treatments, and of its folds, in either language."""
     frame = [name for name in sample.columns if not name.startswith(GENERATED)]
     plans = {plan: {t: plan_column(plan, t) for t in sample.nodes.treatments} for plan in sample.modifies}
-    folds = [FOLD] if FOLD in sample.columns else []
+    return frame, plans, FOLD if FOLD in sample.columns else None
+
+
+def call(sample: Sample, options: PluginOptions) -> Call:
+    frame, plans, folds = plugin_columns(sample)
     described = {
         **options.model_dump(),
         "frame": frame,
         "nodes": sample.roles.model_dump(),
         "plans": {plan: {"columns": columns} for plan, columns in plans.items()},
-        "folds": next(iter(folds), None),
+        "folds": folds,
     }
-    return Call(
-        "plugin",
-        described,
-        [*frame, *folds, *(name for columns in plans.values() for name in columns.values())],
-    )
+    planned = [name for columns in plans.values() for name in columns.values()]
+    return Call("plugin", described, [*frame, *filter(None, [folds]), *planned])
+
+
+def asked(made: Call, sample: Sample) -> dict[str, Any]:
+    """The file counts by its contents, and a role that a later release adds is one that no study has set."""
+    return made.options | {"file": None, "nodes": sample.roles.model_dump(exclude_defaults=True)}
 
 
 def read(reply: Reply, sample: Sample, options: PluginOptions, detail: bool) -> Fit:
@@ -46,9 +51,4 @@ def read(reply: Reply, sample: Sample, options: PluginOptions, detail: bool) -> 
         if key.startswith("stage/")
         for name, plan, visit in [key.removeprefix("stage/").rsplit("/", 2)]
     }
-    try:
-        fit = completed({"estimand": reply.estimands, **reply.columns}, stages, len(sample))  # type: ignore[dict-item]
-    except Nonsense as nonsense:
-        return Fit([], "error", [f"It {nonsense}"])
-    fit.sources = {path: file_digest(Path(path)) for path in reply.sources}
-    return fit
+    return completed({"estimand": reply.estimands, **reply.columns}, stages, len(sample))  # type: ignore[dict-item]

@@ -20,7 +20,7 @@ def audit(
     ] = None,
     replicates: Annotated[int, typer.Option(min=1, help="At most this many samples of each scenario.")] = 3,
 ) -> None:
-    """Find what other releases of R packages change. Exit status: 0 for no drift, 1 for drift."""
+    """Find what other releases of R packages change. Exit status: 1 for drift, or a method left unaudited."""
     from samefold.audit import audit as run_audit
 
     found = run_audit(releases, out, study=study, replicates=replicates)

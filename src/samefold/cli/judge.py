@@ -28,6 +28,12 @@ def judge(
     part: Annotated[
         list[str] | None, typer.Option(help="Compare only this: estimate, se or interval. May be repeated.")
     ] = None,
+    leave_out: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="An estimand or scenario, p_value or df, not to compare. May be repeated; * is wild."
+        ),
+    ] = None,
     seed: Annotated[int, typer.Option(help="The seed of the bootstrap.")] = 1,
 ) -> None:
     """Verdicts and a report from any results table, whatever software made it."""
@@ -36,16 +42,18 @@ def judge(
     from samefold.verdicts import Comparison, Design
 
     stated = {"subject": subject, "reference": reference, "require": require, "tolerance": tolerance}
-    comparison = Comparison.parse(stated | ({"parts": part} if part else {}), "The options")
+    narrowed = {"leave_out": leave_out or ()} | ({"parts": part} if part else {})
+    comparison = Comparison.parse(stated | narrowed, "The options")
     design = Design.parse({"seed": seed, "comparisons": [comparison]}, "The options")
 
     options = [*stated.items(), ("seed", seed), ("out", out)]
     options += [("column", pair) for pair in column or []] + [("part", name) for name in part or []]
+    options += [("leave-out", name) for name in leave_out or []]
     words = [word for name, value in options if value is not None for word in (f"--{name}", str(value))]
     command = shlex.join(["samefold", "judge", str(results), *words])
 
-    verdicts = judge_file(results, design, out, columns=_mapping(column or []), command=command)
-    print_verdicts(verdicts)
+    verdicts, judged = judge_file(results, design, out, columns=_mapping(column or []), command=command)
+    print_verdicts(verdicts, judged)
     typer.echo(f"Report: {out / 'report.html'}")
     raise typer.Exit(verdicts.exit_status)
 

@@ -31,6 +31,9 @@ def run(
     reread: Annotated[
         bool, typer.Option("--reread", help="Read the scenarios again on fresh draws, as a run of its own.")
     ] = False,
+    refit: Annotated[
+        bool, typer.Option("--refit", help="Discard the stored fits, and make every one again.")
+    ] = False,
     show_rows: Annotated[
         bool, typer.Option("--show-rows", help="Let the report hold values of single rows.")
     ] = False,
@@ -55,13 +58,24 @@ def run(
         raise InputError("--memory limits the container. Add --container, or leave it out.")
     try:
         if container:
-            passed_on = ["--show-rows"] * show_rows + ([] if jobs is None else ["--jobs", str(jobs)])
+            passed_on = (
+                ["--show-rows"] * show_rows
+                + ["--refit"] * refit
+                + ([] if jobs is None else ["--jobs", str(jobs)])
+            )
             raise typer.Exit(_in_container(study, declaration, out, passed_on, memory))
         finished = run_study(
-            declaration, out, jobs=jobs, scheduler=scheduler, show_rows=show_rows, on_checked=print_overviews
+            declaration,
+            out,
+            jobs=jobs,
+            scheduler=scheduler,
+            refit=refit,
+            show_rows=show_rows,
+            on_checked=print_overviews,
         )
     except KeyboardInterrupt:
-        typer.echo("Stopped. Finished fits are kept; the same command goes on from there.", err=True)
+        again = "the same command" + " without --refit" * refit
+        typer.echo(f"Stopped. Finished fits are kept; {again} goes on from there.", err=True)
         raise typer.Exit(130) from None
     print_run(finished, out)
     raise typer.Exit(finished.exit_status)

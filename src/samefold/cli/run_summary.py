@@ -9,6 +9,7 @@ from rich.table import Table
 
 from samefold.cli.summary import print_verdicts
 from samefold.explain import unmatched
+from samefold.private_log import PRIVATE_LOG, brief
 from samefold.report.sections import fault_readings
 from samefold.running import Run
 from samefold.study.preflight import Overview
@@ -32,7 +33,13 @@ def print_run(run: Run, out: Path) -> None:
         _print_table(shown.map(lambda value: f"{value:.6g}" if isinstance(value, float) else value))
     fits = len(results.drop_duplicates(["scenario", "replicate", "method"]))
     reused = [f"{fits - run.fitted:,} of {fits:,} fits were already stored."] if run.fitted < fits else []
-    print_verdicts(run.verdicts, [*fault_readings(results), *run.benchmark_remarks, *run.notes, *reused])
+    if run.private:
+        _print(
+            f"Private, since it may quote rows; all of it is in {out / PRIVATE_LOG}:", *brief(run.private), ""
+        )
+    print_verdicts(
+        run.verdicts, results, [*fault_readings(results), *run.benchmark_remarks, *run.notes, *reused]
+    )
     if len(unmatched(run.paired)):
         _print(f"To see where the two sides part: samefold explain {out}")
     _print(f"Report: {out / 'report.html'}")
@@ -55,4 +62,8 @@ def _print_table(frame: pd.DataFrame) -> None:
     console = _console()
     console.width = console.width if console.is_terminal else 120
     console.print(table)
-    _print(f"{len(frame) - _MOST_ROWS} more rows are in the report.\n" if len(frame) > _MOST_ROWS else "")
+    _print(
+        f"{len(frame) - _MOST_ROWS} more rows are in the report's folder.\n"
+        if len(frame) > _MOST_ROWS
+        else ""
+    )

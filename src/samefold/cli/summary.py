@@ -18,21 +18,24 @@ if TYPE_CHECKING:
 
 _MOST_ROWS = 10
 _MOST_NOTES = 6
+_MOST_WARNINGS = 2  # of one method
+_QUANTITIES = {"estimate": "est.", "se": "SE", "interval": "CI", "p_value": "p", "df": "df"}
 _STYLES = {"met": "green", "unmet": "red", "open": "yellow"}
 
 
-def print_verdicts(verdicts: Verdicts, remarks: Sequence[str] = ()) -> None:
-    from samefold.report.wording import decimals, paired_conclusion, show
+def print_verdicts(verdicts: Verdicts, results: pd.DataFrame, remarks: Sequence[str] = ()) -> None:
+    from samefold.report.wording import decimals, show
+    from samefold.verdicts.matching import GAP_COLUMNS
 
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = min(console.width, 100)
 
     def paired(row: pd.Series) -> dict[str, str]:
-        flags = (show(row[f"{part}_matches"]) for part in ("estimate", "se", "interval"))
-        return {
-            **dict(zip(("est.", "SE", "CI"), flags, strict=True)),
-            "max gap": show(row["max_abs_difference"], 2),
-            "conclusion": paired_conclusion(row),
+        flags = {title: show(row[f"{quantity}_matches"]) or "–" for quantity, title in _QUANTITIES.items()}
+        gap = show(row[GAP_COLUMNS[row["furthest"]]], 2)
+        return flags | {
+            "max gap": gap and f"{gap} {_QUANTITIES[row['furthest']]}",
+            "conclusion": row["conclusion"],
         }
 
     def truth(row: pd.Series) -> dict[str, str]:
@@ -40,6 +43,7 @@ def print_verdicts(verdicts: Verdicts, remarks: Sequence[str] = ()) -> None:
             "bias": show(row["bias"], 2),
             "SE/SD": decimals(row["se_ratio"]),
             "cover": decimals(row["coverage"]),
+            "width": show(row["width_ratio"], 3),
         }
         return figures | {"verdict": row["verdict"]}
 
@@ -57,7 +61,7 @@ def print_verdicts(verdicts: Verdicts, remarks: Sequence[str] = ()) -> None:
     _print(console, "Cells not passed", unmet, ["family", "scenario", "method", "estimand", "cell"], cell)
 
     notes = _remarks(verdicts) + verdicts.notes
-    for note in (*notes[:_MOST_NOTES], *remarks):
+    for note in (*notes[:_MOST_NOTES], *(remarks := [*_warnings(results), *remarks])):
         console.print(f"Note: {note}")
     if notes[_MOST_NOTES:]:
         console.print(f"{len(notes) - _MOST_NOTES} more notes are in the report.")
@@ -96,13 +100,30 @@ def _print(
     console.print()
 
 
+def _warnings(results: pd.DataFrame) -> list[str]:
+    """For each method, its commonest messages. Known faults are told apart."""
+    from samefold.methods.faults import FAULTS
+    from samefold.verdicts.accounting import warning_table
+
+    table = warning_table(results)
+    table = table[~table["message"].isin([fault.reading for fault in FAULTS.values()])]
+    shown = table.groupby("method", sort=False).head(_MOST_WARNINGS).head(_MOST_NOTES)
+    lines = [
+        f"{method}{f', in {fits:,} fits' if fits > 1 else ''}: {shorten(message, 300, placeholder=' …')}"
+        for method, message, fits in shown.itertuples(index=False)
+    ]
+    return lines + [f"{len(table) - len(shown):,} more warning(s) are in results.parquet."] * (
+        len(table) > len(shown)
+    )
+
+
 def _remarks(verdicts: Verdicts) -> list[str]:
     from samefold.verdicts.conventions import CONVENTIONS
 
     remarks = []
     for method, rows in verdicts.failures.groupby("method", sort=False):
         commonest = rows.loc[rows["failed"].idxmax()]
-        example = shorten(f"{commonest['reason']}. {commonest['message']}", 240, placeholder=" …")
+        example = shorten(f"{commonest['reason']}. {commonest['message']}", 300, placeholder=" …")
         remarks.append(f"Fits lost by {method}: {rows['failed'].sum():,}. Commonest reason: {example}")
     for method, rows in verdicts.conventions.groupby("method", sort=False):
         native = set(rows["native"]) - {"both"}
@@ -112,9 +133,8 @@ def _remarks(verdicts: Verdicts) -> list[str]:
         else:
             native_key, other_key = ("hajek", "ht") if follows == "Hájek" else ("ht", "hajek")
             # Where the sides match, the other one copies the convention, and the question does not arise.
-            counts = rows.loc[
-                rows[f"conclusion_{native_key}"] != "matches", f"conclusion_{other_key}"
-            ].value_counts()
+            apart = ~rows[f"conclusion_{native_key}"].str.startswith("matches")
+            counts = rows.loc[apart, f"conclusion_{other_key}"].value_counts()
             under = ", ".join(f"{conclusion} in {count}" for conclusion, count in counts.items())
             other = f" Under {CONVENTIONS[other_key]}'s: {under}." if under else ""
             remarks.append(f"The standard error of {method} is {follows}'s.{other}")

@@ -12,6 +12,9 @@ from samefold.explain.switches import Found, Search, Setting
 from samefold.methods.conventions import Releases, resolve
 from samefold.methods.options import SWITCHES, Options
 from samefold.study.methods import Method
+from samefold.verdicts.design import PARTS
+
+_NO_SEARCH = "No search of switches is made for these methods. Compare their resolved settings in the report."
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,9 @@ class Cause:
 def find_cause(
     subject: Side, reference: Side, whole: Sample, yardstick: Yardstick, releases: Releases, seconds: float
 ) -> Cause:
+    unsearched = Cause(_solver_sized(subject, reference, yardstick) or [_NO_SEARCH], {})
     if not isinstance(whole.roles, Nodes):
-        return Cause(_solver_sized(subject, reference, yardstick), {})
+        return unsearched
     # The side to change is Python's if there is one, since R has no switches.
     base, goal = sorted(
         (subject, reference), key=lambda side: (side.setting is None, side.method.r is not None)
@@ -49,13 +53,13 @@ def find_cause(
         base.method.usage.model_copy(update={"use": "tmle"}), resolve(Options(), base.sample), base.sample
     )
     if base.setting is None and not base.method.plugin:
-        return Cause(_solver_sized(subject, reference, yardstick), {})
+        return unsearched
     search = Search(setting, whole, goal.fit, yardstick, releases, seconds)
     found = search.towards(goal.setting) if goal.setting else None
     if found is None and (goal.method.plugin or search.fit({}) is not None):
         found = search.blindly()
     if found is None:
-        return Cause(_unexplained(base, goal, search), {})
+        return Cause(_unexplained(base, goal, search) + _solver_sized(base, goal, yardstick), {})
     if base.setting and not base.method.r and not goal.method.plugin and found.exact:
         return _python_can_follow(base, goal, found)
     return _engine_reproduces(base, goal, setting, found, yardstick)
@@ -79,7 +83,7 @@ def _python_can_follow(base: Side, goal: Side, found: Found) -> Cause:
     package = goal.options.conventions if goal.method.r else None
     if package and package != base.options.conventions:
         findings.append(
-            f'`conventions = "{package}"` sets every switch as {package} does, which holds on other samples too.'
+            f'`conventions = "{package}"` gives every switch that you do not set the value that {package} has.'
         )
     return Cause(findings, found.changes, base.name)
 
@@ -93,17 +97,22 @@ def _engine_reproduces(base: Side, goal: Side, setting: Setting, found: Found, y
             f"when it departs from {start} in {', '.join(found.changes)}."
         )
         findings += _meanings(found)
-    if not found.exact:
-        gap = max(yardstick.gaps(found.fit, goal.fit).values(), key=lambda gap: gap.size / gap.se)
+    if not found.exact and base.setting is None:
+        # What remains lies between the engine and one side, and says nothing of the gap between the two.
+        findings += [f"The built-in engine comes close to {goal.name} with its defaults."] * (
+            not found.changes
+        )
+        findings += _solver_sized(base, goal, yardstick)
+    elif not found.exact:
+        gaps = [gap for part, gap in yardstick.gaps(found.fit, goal.fit).items() if part in PARTS]
+        gap = max(gaps, key=lambda gap: gap.size / gap.se if gap.size else 0)
         findings.append(
-            f"The gap{' that remains' if found.changes else ''}, {gap.size:.2g} in {gap.estimand}, is "
-            f"under {SOLVER_SIZED:.0%} of its "
-            f"standard error: the size of a loose solver tolerance. Tighten the tolerance of {goal.name}'s solver, "
-            "and turn off any default penalty."
+            f"No switch closes the gap that remains between the engine and {goal.name}: {gap.size:.2g} in "
+            f"{gap.estimand}, under {SOLVER_SIZED:.0%} of its standard error. {_solver_advice(goal)}"
         )
     elif not found.changes:
         findings.append(
-            f"The built-in engine reproduces {goal.name} with no switch changed, so the difference lies in {base.name}."
+            f"The built-in engine reproduces {goal.name} with no switch changed, and {base.name} departs from both."
         )
     if not found.changes or (base.setting and not base.method.r):
         return Cause(findings, found.changes, base.name)
@@ -119,19 +128,27 @@ def _engine_reproduces(base: Side, goal: Side, setting: Setting, found: Found, y
     )
 
 
-def _solver_sized(subject: Side, reference: Side, yardstick: Yardstick) -> list[str]:
-    if yardstick.nearly_agree(subject.fit, reference.fit):
-        return [
-            f"The gap is under {SOLVER_SIZED:.0%} of a standard error: the size of a loose solver tolerance."
-        ]
-    return ["No search of switches is made for these methods. Compare their resolved settings in the report."]
+def _solver_sized(one: Side, other: Side, yardstick: Yardstick) -> list[str]:
+    if not yardstick.nearly_agree(one.fit, other.fit):
+        return []
+    return [
+        f"The gap between the two is under {SOLVER_SIZED:.0%} of a standard error. {_solver_advice(one, other)}"
+    ]
+
+
+def _solver_advice(*sides: Side) -> str:
+    """Only users' own code has a solver that can be tightened."""
+    theirs = " or ".join(side.name for side in sides if side.method.loads_user_code)
+    cause = "A solver that stops early could cause that, and so could a small difference of convention."
+    return f"{cause} If {theirs} has a tolerance or a default penalty, look there first." if theirs else cause
 
 
 def _unexplained(base: Side, goal: Side, search: Search) -> list[str]:
     if search.out_of_time:
         return ["The search for switches that close the gap ran out of time."]
     finding = f"No set of switches that was tried makes the built-in engine give {goal.name}'s numbers."
-    if goal.method.r and not goal.method.plugin and goal.options.learners is not None:
+    can_take = base.setting and not base.method.r and not base.method.usage.takes
+    if can_take and goal.method.r and goal.method.learners is not None:
         finding += (
             f' If the learners differ between the languages, `takes = "{goal.name}"` hands its predictions to '
             f"{base.name}, so that only the estimator's logic is compared."

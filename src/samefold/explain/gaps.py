@@ -4,11 +4,16 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from samefold.methods.fit import Estimate, Fit
-from samefold.verdicts.design import PARTS, Part
+from samefold.verdicts.design import PARTS
+from samefold.verdicts.matching import WITH_INTERVAL, Quantity, implied_tolerance
 
 # Solvers stopped at their usual tolerances, such as 1e-4, move a result by less than this share of its SE.
 SOLVER_SIZED = 0.01
+# A huge SE would make any gap look small, so it must also be within this many tolerances.
+_SOLVER_TOLERANCES = 2_000
 
 
 @dataclass(frozen=True)
@@ -25,18 +30,18 @@ class Gap:
 
 @dataclass(frozen=True)
 class Yardstick:
-    """The comparison's tolerance for each estimand that both sides have, and the parts that it judges."""
+    """The comparison's tolerance for each estimand that both sides have, and the quantities that it compares."""
 
     tolerances: Mapping[str, float]
-    parts: tuple[Part, ...] = PARTS
+    parts: tuple[Quantity, ...] = PARTS
 
-    def gaps(self, first: Fit, second: Fit) -> dict[Part, Gap]:
+    def gaps(self, first: Fit, second: Fit) -> dict[Quantity, Gap]:
         """For each part, the estimand that is furthest beyond its tolerance."""
         one, other = ({estimate.estimand: estimate for estimate in fit.estimates} for fit in (first, second))
         return {
             part: max(
                 (
-                    Gap(_distance(part, one[name], other[name]), name, tolerance, other[name].se)
+                    _gap(part, one[name], other[name], tolerance)
                     if name in one and name in other
                     else Gap(math.inf, name, tolerance, math.nan)
                     for name, tolerance in self.tolerances.items()
@@ -50,14 +55,27 @@ class Yardstick:
         return all(gap.excess <= 1 for gap in self.gaps(first, second).values())
 
     def nearly_agree(self, first: Fit, second: Fit) -> bool:
-        return all(gap.size <= SOLVER_SIZED * gap.se for gap in self.gaps(first, second).values())
+        return all(
+            gap.excess <= _SOLVER_TOLERANCES and (part in WITH_INTERVAL or gap.size <= SOLVER_SIZED * gap.se)
+            for part, gap in self.gaps(first, second).items()
+        )
 
     def distance(self, first: Fit, second: Fit) -> float:
         """Orders of magnitude beyond the tolerance, summed over the parts."""
         return sum(math.log10(min(max(gap.excess, 1.0), 1e12)) for gap in self.gaps(first, second).values())
 
 
-def _distance(part: Part, first: Estimate, second: Estimate) -> float:
+def _gap(quantity: Quantity, first: Estimate, second: Estimate, tolerance: float) -> Gap:
+    if quantity not in WITH_INTERVAL:
+        return Gap(_distance(quantity, first, second), first.estimand, tolerance, second.se)
+    one, other = (e.df if quantity == "df" else e.extras.get(quantity, math.nan) for e in (first, second))
+    if one == other or math.isnan(one) or math.isnan(other):
+        return Gap(0.0, first.estimand, tolerance, second.se)
+    allowed = implied_tolerance(quantity, *map(np.asarray, (other, tolerance, second.se)))
+    return Gap(abs(one - other), first.estimand, float(allowed), second.se)
+
+
+def _distance(part: Quantity, first: Estimate, second: Estimate) -> float:
     logged = second.scale == "log" and part != "se"
     fields = ("lower", "upper") if part == "interval" else (part,)
     distances = []

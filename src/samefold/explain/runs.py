@@ -18,9 +18,10 @@ from samefold.study.bench import Bench
 from samefold.study.declaration import Declaration
 from samefold.study.scenarios import Scenario
 from samefold.verdicts import Comparison
-from samefold.verdicts.cells import Key, split_cells
-from samefold.verdicts.design import selects
-from samefold.verdicts.matching import default_tolerance
+from samefold.verdicts.cells import split_cells
+from samefold.verdicts.design import PARTS, selects
+from samefold.verdicts.matching import NOUNS, Match, in_words
+from samefold.verdicts.paired import find_pairs
 from samefold.verdicts.results import prepare
 
 _SEARCH_SECONDS, _REPORT_SECONDS = 120.0, 3.0
@@ -36,6 +37,8 @@ class Case:
     rows: pd.DataFrame
     yardstick: Yardstick
     badness: float
+    matches: bool  # on this replicate, in the estimands that both have
+    shortfall: str  # what the subject lacks
 
     @property
     def names(self) -> tuple[str, str]:
@@ -45,9 +48,10 @@ class Case:
         rows = self.rows[self.rows["method"] == method]
         first = rows.iloc[0]
         estimates = [
-            Estimate(*row)
-            for row in rows[[*ESTIMATE_COLUMNS, "scale"]].itertuples(index=False)
-            if np.isfinite(row.estimate)
+            Estimate(**row, extras={"p_value": p_value})
+            for row in rows.reindex(columns=[*ESTIMATE_COLUMNS, "scale", "p_value"]).to_dict("records")
+            for p_value in [row.pop("p_value")]
+            if np.isfinite(row["estimate"])
         ]
         return Fit(
             estimates,
@@ -159,26 +163,31 @@ def _explain(
 ) -> Explanation:
     where, sides = (*case.names, case.scenario.name, case.replicate), (subject, reference)
     failures = [
-        f"{side.name} has no answer ({side.fit.status}). {' '.join(side.fit.notes)}"
+        f"{side.name} has no answer ({side.fit.status}). {' '.join(side.fit.messages)}"
         for side in sides
         if not side.fit.estimates
     ]
     if failures or not case.yardstick.tolerances:
-        return Explanation(*where, False, findings=failures or ["They have no estimand in common."])
+        return Explanation(*where, False, findings=failures or ["They have nothing in common to compare."])
     findings = [f"{side.name} failed numerically." for side in sides if side.fit.status == "numerical"]
+    findings += filter(None, [case.shortfall])
     for code in dict.fromkeys(code for side in sides for code in side.fit.faults):
         findings.append(
             f"In {' and '.join(s.name for s in sides if code in s.fit.faults)}: {FAULTS[code].reading}"
         )
     checks = compare_stages(subject, reference, case.yardstick)
     if case.yardstick.agree(subject.fit, reference.fit):
-        absent = any(np.isnan([e.se, e.lower]).any() for side in sides for e in side.fit.estimates)
-        findings += [
-            "Neither gives a standard error or an interval, and what is absent cannot match."
-        ] * absent
-        return Explanation(
-            *where, all(side.fit.status == "ok" for side in sides) and not absent, checks, findings=findings
-        )
+        sound = all(side.fit.status == "ok" for side in sides)
+        if sound and not case.matches:
+            findings.append(
+                "Their numbers agree as far as they go, but a standard error or interval is absent, or the run "
+                "stored no answer here. What is absent cannot match."
+            )
+        if "interval" in case.comparison.parts and "interval" not in case.yardstick.parts:
+            findings.append("Neither gives intervals, so none were compared.")
+        elif case.comparison.parts != PARTS:
+            findings.append(f"Only the {in_words(case.comparison.parts)} were compared.")
+        return Explanation(*where, sound and case.matches and not case.shortfall, checks, findings=findings)
     cause = find_cause(subject, reference, whole, case.yardstick, bench.releases, seconds)
     return Explanation(*where, False, checks, cause.switches, cause.method, findings + cause.findings)
 
@@ -240,35 +249,20 @@ def _worst_case(
 
 def _case(scenario: Scenario, comparison: Comparison, rows: pd.DataFrame) -> Case:
     cells = split_cells(prepare(rows, 0.95)[0])
-    replicates = np.unique(rows["replicate"])
-    badness, tolerances = np.zeros(len(replicates)), {}
-    for estimand in rows["estimand"].unique():
-        one, other = (
-            cells.get(Key(scenario.name, name, estimand))
-            for name in (comparison.subject, comparison.reference)
-        )
-        if one is None or other is None:
-            continue
-        stated = comparison.tolerance
-        tolerances[estimand] = (
-            default_tolerance(one, other) if stated is None else np.full(len(replicates), stated)
-        )
-        gaps = [
-            np.abs(getattr(one, name) - getattr(other, name)) for name in ("estimate", "se", "lower", "upper")
-        ]
-        excess = np.nan_to_num(np.fmax.reduce(gaps) / np.maximum(tolerances[estimand], 1e-300))
-        badness = np.maximum(
-            badness, np.where((one.status == "ok") != (other.status == "ok"), np.inf, excess)
-        )
+    pairing, replicates = find_pairs(comparison, cells), np.unique(rows["replicate"])
+    # With no allowance, a replicate on which both sides failed is worth explaining too.
+    matches = {one.estimand: Match(cells[one], cells[other], comparison, 0) for one, other in pairing.pairs}
+    badness = np.max([np.zeros(len(replicates)), *(match.badness for match in matches.values())], axis=0)
     worst = int(np.argmax(badness))
-    yardstick = Yardstick(
-        {name: float(values[worst]) for name, values in tolerances.items()}, comparison.parts
-    )
+    compared = tuple(q for q in NOUNS if any(q in match.compared for match in matches.values()))
+    tolerances = {name: float(match.tolerance[worst]) for name, match in matches.items() if match.compared}
     return Case(
         scenario,
         int(replicates[worst]),
         comparison,
         rows[rows["replicate"] == replicates[worst]],
-        yardstick,
-        badness[worst],
+        Yardstick(tolerances, compared),
+        np.inf if pairing.lacking else badness[worst],
+        bool(badness[worst] <= 1),
+        pairing.shortfall,
     )

@@ -14,7 +14,13 @@ from samefold.methods.fit import Fit, Stage
 from samefold.verdicts.matching import SHARE_OF_RANGE
 
 _WORST_ROWS = 5
-_FINAL_STAGES = {"estimate": "estimate", "se": "variance", "interval": "interval"}
+_FINAL_STAGES = {
+    "estimate": "estimate",
+    "se": "variance",
+    "interval": "interval",
+    "p_value": "p-value",
+    "df": "interval",
+}
 
 
 @dataclass(frozen=True)
@@ -42,9 +48,8 @@ def compare_stages(subject: Shown, reference: Shown, yardstick: Yardstick) -> li
     if isinstance(subject.sample.roles, Nodes):
         checks += _per_row(subject, reference)
     for part, gap in yardstick.gaps(subject.fit, reference.fit).items():
-        checks.append(
-            Check(_FINAL_STAGES[part], "agrees" if gap.excess <= 1 else "differs", gap.estimand, gap.size)
-        )
+        where = f"the degrees of freedom of {gap.estimand}" if part == "df" else gap.estimand
+        checks.append(Check(_FINAL_STAGES[part], "agrees" if gap.excess <= 1 else "differs", where, gap.size))
     return checks
 
 
@@ -76,7 +81,7 @@ def _per_row(subject: Shown, reference: Shown) -> Iterator[Check]:
         if shared:
             yield max(
                 (_compare(stage, subject, reference) for stage in shared),
-                key=lambda c: (c.state == "differs", c.size),
+                key=lambda c: (c.state == "differs", c.state == "not exposed", c.size),
             )
             continue
         hidden = [side.name for side in sides if not any(stage in side.fit.stages for stage in stages)]
@@ -97,6 +102,8 @@ def _compare(stage: Stage, subject: Shown, reference: Shown) -> Check:
     gaps = np.nan_to_num(np.abs(one - other), posinf=np.inf)
     apart = gaps > SHARE_OF_RANGE * _magnitude(stage, other, unit)
     node = _node(stage.name, stage.visit, subject.sample) + (f", plan {stage.plan}" if stage.plan else "")
+    if not (~np.isnan(one) & ~np.isnan(other)).any():
+        return Check(stage.name, "not exposed", node.strip(", "), remark="in any row by both")
     if not apart.any():
         return Check(stage.name, "agrees", node.strip(", "), float(gaps.max()))
     rows = np.argsort(-gaps * apart, kind="stable")[: min(_WORST_ROWS, apart.sum())]

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from samefold.arrays import Floats
+    from samefold.host.loaded import Loaded
+    from samefold.host.quotes import Quote
 
 # `numerical`: numbers came back, but the computation behind them broke down.
 # `failed`: the estimator has no answer on this sample. The rest are faults of the code or machine.
@@ -26,6 +28,8 @@ STAGES = {
 }
 
 ESTIMATE_COLUMNS = ["estimand", "estimate", "se", "lower", "upper", "df"]
+# An extra that is 1 where the method gave no limits, so that they are Wald's from its standard error.
+BUILT_INTERVAL = "built_interval"
 
 
 @dataclass(slots=True)
@@ -55,7 +59,7 @@ class Stage(NamedTuple):
 class Fit:
     estimates: list[Estimate]
     status: Status = "ok"
-    # Warnings, and the reason for a status other than ok.
+    # Warnings, and the reason for a status other than ok, in samefold's own words.
     notes: list[str] = field(default_factory=list)
     # Codes of the known package faults that this fit shows or reproduces; see `methods.faults`.
     faults: list[str] = field(default_factory=list)
@@ -64,8 +68,14 @@ class Fit:
     tables: dict[str, pa.Table] = field(default_factory=dict)
     # Every option as the method resolved it.
     settings: dict[str, Any] = field(default_factory=dict)
-    # The digest of each source file that a plug-in had loaded, by path.
-    sources: dict[str, str] = field(default_factory=dict)
+    # What other code said: a library's warning, or a plug-in's error.
+    quotes: list[Quote] = field(default_factory=list)
+    # What R, or the process of users' code, had loaded.
+    loaded: Loaded | None = None
+
+    @property
+    def messages(self) -> list[str]:
+        return [*self.notes, *map(str, self.quotes)]
 
     @property
     def table(self) -> pd.DataFrame:
@@ -84,4 +94,4 @@ class Fit:
         return str(self.table.to_html(index=False)) + "".join(f"<p>{escape(r)}</p>" for r in self._remarks())
 
     def _remarks(self) -> list[str]:
-        return ([] if self.status == "ok" else [f"status: {self.status}"]) + self.notes
+        return ([] if self.status == "ok" else [f"status: {self.status}"]) + self.messages

@@ -6,18 +6,22 @@ from collections.abc import Callable, Iterator, Sequence
 import pandas as pd
 
 from samefold.report.blocks import MOST_ROWS, Block, Entry, Gauge, Table
-from samefold.report.wording import decimals, most_telling, paired_conclusion, show, split_labels, standing
+from samefold.report.wording import decimals, most_telling, show, split_labels, standing
 from samefold.verdicts import Verdicts
 from samefold.verdicts.conventions import CONVENTIONS
 from samefold.verdicts.design import restricted
+from samefold.verdicts.matching import GAP_COLUMNS, Quantity
 
 Columns = Callable[[pd.Series], dict[str, Entry]]
 _PAIR = ["subject", "reference", "scenario", "estimand"]
-_GAPS = {
-    "estimate": ("estimate", "max_abs_difference"),
-    "se": ("standard error", "max_se_difference"),
-    "interval": ("interval", "max_interval_difference"),
+_TITLES: dict[Quantity, str] = {
+    "estimate": "estimate",
+    "se": "standard error",
+    "interval": "interval",
+    "p_value": "p-value",
+    "df": "degrees of freedom",
 }
+_UNSETTLED = ("underpowered", "inconclusive")
 _SUMMARIES: dict[str, tuple[str, Callable[[float], str]]] = {
     "bias": ("bias", show),
     "SD": ("sd", show),
@@ -30,20 +34,23 @@ _SUMMARIES: dict[str, tuple[str, Callable[[float], str]]] = {
 def agreement(verdicts: Verdicts) -> Iterator[Block]:
     def columns(row: pd.Series) -> dict[str, Entry]:
         parts = {}
-        for part, (title, gap) in _GAPS.items():
-            same = row[f"{part}_matches"]
-            binding = row["require"] == "matches" and part in row["parts"].split(", ")
+        for quantity, title in _TITLES.items():
+            same, gap = row[f"{quantity}_matches"], row[GAP_COLUMNS[quantity]]
+            if pd.isna(same):
+                parts[title] = Entry("not compared" if quantity == "interval" else "")
+                continue
+            binding = row["require"] == "matches" and quantity in row["compared"].split(", ")
             mark = "met" if same else "unmet" if binding else ""
-            largest = "not available" if pd.isna(row[gap]) else f"gap {show(row[gap], 2)}"
+            largest = "not available" if pd.isna(gap) else f"gap {show(gap, 2)}"
             parts[title] = Entry("matches" if same else "no match", largest, mark)
-        # The three parts already say where numbers differ, but not that a fit was lost.
+        # Those already say where numbers differ, but not that a fit was lost.
         lost = row["reading"] if 0 < row["pairs"] < row["attempted"] else ""
         return {
             "pairs": Entry(f"{row['pairs']:,}", numeric=True),
             **parts,
             "tolerance": Entry(show(row["tolerance"], 2), numeric=True),
             "required": Entry(restricted(row["require"], tuple(row["parts"].split(", ")))),
-            "conclusion": Entry(paired_conclusion(row), lost, standing(row)),
+            "conclusion": Entry(row["conclusion"], lost, standing(row)),
         }
 
     if len(verdicts.paired):
@@ -66,11 +73,18 @@ def equivalence(verdicts: Verdicts) -> Iterator[Block]:
     rows = verdicts.paired.loc[list(gauges)]
     # A match implies all of this, so matching rows would only add length.
     rows = rows[rows["conclusion"] != "matches"]
+    # More replicates would not mend a failed match, so only a settled conclusion is of use beside one.
+    rows = (
+        rows[(rows["require"] != "matches") | ~rows["monte_carlo"].str.startswith(_UNSETTLED)]
+        if len(rows)
+        else rows
+    )
     if len(rows):
         meaning = (
             "Equivalence is weaker than a match: the two methods behave alike over repeated samples. "
-            "Similarity is the mean difference of the estimates, coverage the difference in coverage, and "
-            f"calibration how much further from 1 the subject's SE ratio lies. {_gauge_key(verdicts)}"
+            "Similarity is the mean difference of the estimates, coverage the difference in coverage, "
+            "calibration how much further from 1 the subject's SE ratio lies, and width the median width of its "
+            f"intervals over the width that its errors call for. {_gauge_key(verdicts)}"
         )
         yield Block("Paired intervals against their margins", [meaning], [_table(rows, _PAIR, columns)])
 
@@ -86,6 +100,7 @@ def truth(verdicts: Verdicts) -> Iterator[Block]:
         return {
             "fits": Entry(f"{row['attempted']:,}", lost, numeric=True),
             **figures,
+            "width ratio": Entry(decimals(row["width_ratio"]), numeric=True),
             "verdict": Entry(row["verdict"], (legs + _remarks(row)).strip("; "), standing(row)),
         }
 
@@ -96,7 +111,8 @@ def truth(verdicts: Verdicts) -> Iterator[Block]:
             f"Agreement shows nothing if both sides are wrong, so each is also judged alone. With "
             f"{margins.confidence:.0%} confidence, the bias must be within {margins.bias:g} SD, the coverage "
             f"at least {margins.coverage_floor:g}, and the mean standard error between "
-            f"{margins.se_ratio[0]:g} and {margins.se_ratio[1]:g} SD. Monte Carlo errors follow ±."
+            f"{margins.se_ratio[0]:g} and {margins.se_ratio[1]:g} SD. The median interval may be at most "
+            f"{margins.width:g} times as wide as the errors call for. Monte Carlo errors follow ±."
         )
         tables = [
             _table(rows, ["scenario", "method", "estimand"], columns, title)
@@ -192,7 +208,8 @@ def _gauges(verdicts: Verdicts, table: str) -> dict[int, list[Gauge]]:
 def _gauge_key(verdicts: Verdicts) -> str:
     return (
         f"Each bar is a {verdicts.design.margins.confidence:.0%} Monte Carlo interval or pair of one-sided "
-        "bounds, and the shaded band is its margin. ✓ holds, ✗ is wholly outside, ? is undecided."
+        "bounds, and the shaded band is its margin. ✓ holds, ✗ is wholly outside, ? is undecided. "
+        "Width, displacement and a family's plausible SE ratio hold when the point is inside."
     )
 
 

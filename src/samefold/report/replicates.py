@@ -4,11 +4,14 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
+from samefold.errors import listing
+from samefold.host.quotes import WITHHELD
+from samefold.methods.fit import BUILT_INTERVAL
 from samefold.report import plots
 from samefold.report.blocks import Block, Picture, Table
 from samefold.report.wording import most_telling
 from samefold.verdicts import Verdicts
-from samefold.verdicts.accounting import failure_table
+from samefold.verdicts.accounting import failure_table, warning_table
 from samefold.verdicts.cells import Cell, Key
 
 MOST_PANELS = 6
@@ -26,6 +29,10 @@ def side_by_side(results: pd.DataFrame) -> Iterator[Block]:
     table = table.drop(columns=[name for name, is_dull in dull.items() if is_dull])
     note = "For a ratio, the standard error is that of its logarithm."
     logged = [note] if (rows["scale"] == "log").any() else []
+    built = rows.loc[rows[BUILT_INTERVAL] == 1, "method"].unique().tolist()
+    logged += [
+        f"{listing(built)} gave no limits, so those shown are Wald's, from the standard error."
+    ] * bool(built)
     yield Block("Estimates", logged, [Table.of(table.rename(columns={"se": "standard error"}), digits=7)])
 
 
@@ -74,9 +81,7 @@ def coverage(verdicts: Verdicts, cells: Mapping[Key, Cell]) -> Iterator[Block]:
 
 def failures_and_warnings(results: pd.DataFrame) -> Iterator[Block]:
     failures = failure_table(results)
-    warned = results[(results["status"] == "ok") & (results["message"] != "")]
-    fits = warned.drop_duplicates(["scenario", "replicate", "method", "message"])
-    warnings = fits.value_counts(["method", "message"]).reset_index(name="fits")
+    warnings = warning_table(results)
     tables, paragraphs = [], []
     if len(failures):
         tables.append(Table.of(failures, "Lost fits, with the commonest message"))
@@ -85,6 +90,8 @@ def failures_and_warnings(results: pd.DataFrame) -> Iterator[Block]:
         tables.append(Table.of(warnings.head(_MOST_MESSAGES), f"Warnings from usable fits{commonest}"))
     if absent := [word for word, rows in (("failed", failures), ("warned", warnings)) if rows.empty]:
         paragraphs.append(f"No fit {' or '.join(absent)}.")
+    if results["message"].str.contains(WITHHELD, regex=False).any():
+        paragraphs.append("The withheld texts are in private.log, which is not to be handed over.")
     yield Block("Failures and warnings", paragraphs, tables)
 
 

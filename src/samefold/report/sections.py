@@ -60,8 +60,8 @@ def fault_readings(results: pd.DataFrame) -> list[str]:
 def fault_section(results: pd.DataFrame) -> Iterator[Section]:
     if readings := fault_readings(results):
         lead = (
-            "These are faults of the R package, which a preset reproduces. They are not disagreements "
-            "between the sides."
+            "These are known faults of an R package, or of a preset that follows it. Two sides that share one can "
+            "match and both be wrong; one that only one side has can be why they differ."
         )
         yield Section("Known faults", [lead, *readings])
 

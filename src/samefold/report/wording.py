@@ -45,10 +45,3 @@ def split_labels(table: pd.DataFrame, labels: Sequence[str]) -> tuple[list[str],
         f"{name} {table[name].iloc[0]}" for name in labels if name not in varying and table[name].iloc[0]
     ]
     return varying, ", ".join(shared)
-
-
-def paired_conclusion(row: pd.Series) -> str:
-    """The conclusion, worded so that a weaker agreement cannot be taken for the required one."""
-    conclusion = str(row["conclusion"])
-    weaker = row["require"] == "matches" and not row["met"] and conclusion == row["monte_carlo"]
-    return f"no match ({conclusion})" if weaker else conclusion

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from samefold.bridge.environment import ensure, pinned_sources
-from samefold.bridge.process import Scratch
+from samefold.bridge.scratch import Scratch
 from samefold.errors import InputError
 from samefold.files import shipped
 
@@ -24,7 +24,7 @@ def capture(script: Path, requests: Sequence[str], last_call: int, time_limit: f
     own = {name: value for name, value in os.environ.items() if not name.startswith(("R_", "LD_"))}
     with closing(Scratch()) as scratch:
         log = scratch.folder / "log"
-        variables = own | environment.variables(scratch.folder)
+        variables = own | environment.variables(scratch.folder) | scratch.variables
         variables |= {
             "HOME": str(Path.home()),
             "R_PROFILE_USER": str(shipped("r_runner") / "init_profile.R"),
@@ -41,7 +41,6 @@ def capture(script: Path, requests: Sequence[str], last_call: int, time_limit: f
                 stderr=errors,
                 start_new_session=True,
             )
-        scratch.also_end(process.pid)
         try:
             problem = _failure(log) if process.wait(time_limit) else ""
         except subprocess.TimeoutExpired:

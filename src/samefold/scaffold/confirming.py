@@ -28,10 +28,10 @@ def departure(script: pd.DataFrame, results: pd.DataFrame) -> str:
     if study["estimate"].isna().any():
         return f"R gave no answer in the study. {' '.join(fitted['message'].dropna().unique())}".strip()
     # A fit that broke down numerically is still reproduced if it breaks down to the same numbers.
-    study = study.assign(status="ok")
+    study = study.assign(status="ok").drop(columns=["df", "p_value"], errors="ignore")
     both = pd.concat([study, study.assign(method="script", **script)]).reset_index()
     paired = judge(both, Design(comparisons=(Comparison(subject="r", reference="script"),))).paired
-    agrees = paired[["estimate_matches", "se_matches", "interval_matches"]].all(axis=1)
+    agrees = paired[["estimate_matches", "se_matches", "interval_matches"]].eq(True).all(axis=1)
     for estimand in paired.loc[~agrees, "estimand"]:
         theirs, ours = (
             "{:.7g} (SE {:.7g}, {:.7g} to {:.7g})".format(*table.loc[estimand, _FIGURES])

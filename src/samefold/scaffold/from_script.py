@@ -10,7 +10,8 @@ import pandas as pd
 from samefold import api
 from samefold.bridge.environment import anchored
 from samefold.errors import InputError
-from samefold.running import Run
+from samefold.private_log import brief
+from samefold.running import Run, run_study
 from samefold.scaffold.capture import Record, capture
 from samefold.scaffold.confirming import departure, script_table
 from samefold.scaffold.lmtp_call import translate_lmtp
@@ -74,7 +75,7 @@ def from_script(
     write_drafts(drafts)
     yield from refused
     for outcome, translation in made:
-        yield _confirmed(outcome, translation.doubts, runs)
+        yield _confirmed(outcome, translation, script, runs)
 
 
 def _calls(script: Path, r: Sequence[str], call: int | None, time_limit: float | None) -> dict[int, Record]:
@@ -126,12 +127,23 @@ def _seen_from(folder: Path, request: str) -> str:
     return anchored(request, Path(os.path.relpath(Path.cwd(), folder))) if folder != Path() else request
 
 
-def _confirmed(outcome: Outcome, doubts: Sequence[str], runs: Path) -> Outcome:
+def _confirmed(outcome: Outcome, translation: Translation, script: Path, runs: Path) -> Outcome:
+    """A study that departs from its script says so itself, so that no run of it passes."""
     assert outcome.study is not None
+
+    def object_to(results: pd.DataFrame) -> list[str]:
+        if found := departure(outcome.answers, results):
+            outcome.departure = " ".join([found, *translation.doubts])
+        return [f"This study does not reproduce {script.name}: {found}"] * bool(found)
+
     try:
-        outcome.run = api.run(outcome.study, runs / outcome.study.stem)
+        outcome.run = run_study(api.declare(outcome.study), runs / outcome.study.stem, object_to=object_to)
     except InputError as error:
         return replace(outcome, refusal=f"{outcome.study} was written, but cannot run. {error}")
-    if found := departure(outcome.answers, outcome.run.results):
-        outcome.departure = " ".join([found, *doubts])
+    if outcome.departure:
+        translation.draft.set(
+            "", "unreproduced", outcome.run.verdicts.objections[-1], "No run passes while this stands."
+        )
+        write_drafts({outcome.study: translation.draft})
+        outcome.departure = " ".join([outcome.departure, *brief(outcome.run.private)])
     return outcome

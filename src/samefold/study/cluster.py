@@ -15,12 +15,13 @@ from typing import Any
 
 from samefold.console import say
 from samefold.errors import SamefoldError, SetupError, listing
-from samefold.files import PACKAGE, digest_if_present, source_digest
+from samefold.files import PACKAGE, digest_if_present, json_digest, source_digest
 from samefold.study.bench import Bench, RSetup
 from samefold.study.cluster_worker import release, work
 from samefold.study.executors import job_bench
-from samefold.study.methods import python_versions, result_sources
+from samefold.study.methods import python_sources, python_versions
 from samefold.study.plugins import find_plugin
+from samefold.study.remote import pickled
 from samefold.study.samples import r_data_set
 from samefold.study.scenarios import Scenario
 from samefold.study.tasks import Report, Task, perform
@@ -73,7 +74,7 @@ class Cluster:
             except Empty:
                 continue
             task, report = self._in_flight.pop(future), self._report(future)
-            if rest := task.replicates[len(report.keys) // len(task.scenario.methods) :]:
+            if rest := task.replicates[report.replicates :]:
                 unfinished.append(replace(task, replicates=rest))
             yield report
 
@@ -105,7 +106,7 @@ class Cluster:
     def _submit(self, task: Task) -> Any:
         files = {path: self._digest(path) for path in _files(task.scenario)}
         # Dask passes bytes along unread, so the scheduler and its workers need load no study.
-        call = pickle.dumps(partial(_take_turn, task, self._setup, self._facts, files, _TURN))
+        call = pickled(partial(_take_turn, task, self._setup, self._facts, files, _TURN))
         with self._talking():
             future = self._client.submit(work, self._client.id, call, pure=False, retries=2)
         self._in_flight[future] = task
@@ -119,7 +120,7 @@ class Cluster:
         if isinstance(answer, Exception):
             raise SetupError(f"The Dask worker {worker} failed: {answer}\n{_GO_ON}")
         report: Report = pickle.loads(answer)
-        loaded = {Path(path): digest for files in report.sources.values() for path, digest in files.items()}
+        loaded = {Path(path): digest for own in report.loaded.values() for path, digest in own.files.items()}
         if other := [path for path, digest in loaded.items() if self._digest(path) not in (None, digest)]:
             raise SetupError(
                 f"The Dask worker {worker} loaded another version of {listing(other)} than this run began with. "
@@ -152,13 +153,14 @@ class Cluster:
 
 def _facts(bench: Bench) -> Facts:
     """Everything about a machine that decides a sample or a fit."""
-    sources = result_sources()
     return {
         **python_versions(),
-        "the Python estimators' source": source_digest(sources["python"]),
-        "the R adapters' source": source_digest(sources["r"]),
+        "the Python estimators' source": source_digest(python_sources()),
+        "the R adapters' revisions": json_digest(bench.revisions),
         "the laws' source": source_digest((PACKAGE / "laws").rglob("*.py")),
-        "the runner's source": source_digest((PACKAGE / "study").rglob("*.py")),
+        "the runner's source": source_digest(
+            path for name in ("bridge", "host", "study") for path in (PACKAGE / name).rglob("*.py")
+        ),
         "the R environment": bench.environment.digest if bench.setup.needs else None,
     }
 
@@ -193,8 +195,5 @@ def _take_turn(
         )
     whole, deadline = Report(), time.monotonic() + seconds
     for report in perform(task, bench, deadline):
-        whole.keys += report.keys
-        whole.rows += report.rows
-        whole.sources |= report.sources
-        whole.predictions |= report.predictions
+        whole.extend(report)
     return whole

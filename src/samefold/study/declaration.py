@@ -16,7 +16,7 @@ from samefold.study.model import BUILT_IN, Study
 from samefold.study.plugins import find_plugin
 from samefold.study.samples import r_data_set
 from samefold.study.scenarios import Scenario, expand
-from samefold.verdicts.design import Design, selects
+from samefold.verdicts.design import Design, Margins, selects
 
 _ELSEWHERE = "Choose another folder with --out."
 
@@ -89,6 +89,7 @@ class Declaration:
             comparisons=tuple(comparisons),
             properties=tuple(properties),
             truth_scenarios=truth_scenarios,
+            own_limits=tuple(s.name for s in self.scenarios if s.origin.own_limit),
             scaled_down=any(
                 s.replicates < full.replicates for s, full in zip(self.scenarios, self.declared, strict=True)
             ),
@@ -192,7 +193,7 @@ class Declaration:
                     f"{out} holds a run with {count:,} replicates of {name!r}, and this one has "
                     f"{now['replicates'].get(name, 0):,}. {_ELSEWHERE}"
                 )
-        if earlier["margins_digest"] != now["margins_digest"]:
+        if Margins.parse(earlier["margins"], str(out)) != self.study.margins:
             raise InputError(
                 f"The margins were fixed when the run in {out} began, and have since changed. {_ELSEWHERE}"
             )

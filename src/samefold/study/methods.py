@@ -18,14 +18,13 @@ from samefold.data.nodes import Nodes
 from samefold.data.sample import GENERATED, Sample
 from samefold.errors import InputError, suggest
 from samefold.estimators.registry import PYTHON_METHODS
-from samefold.files import PACKAGE, json_digest, shipped, source_digest
-from samefold.methods.learners import KINDS, learner_name, library
+from samefold.files import PACKAGE, json_digest, source_digest
 from samefold.methods.options import Options
 from samefold.settings import Settings
+from samefold.study import user_code
 from samefold.study.model import MethodUse, Table
-from samefold.study.plugins import Plugin, find_plugin
+from samefold.study.plugins import PLUGIN_TIME_LIMIT, Plugin, find_plugin
 
-PLUGIN_TIME_LIMIT = 600.0
 PACKAGE_TIME_LIMIT = 6 * 3600.0
 PYTHON_LIBRARIES = (
     "formulaic",
@@ -63,16 +62,20 @@ class Method:
     def target(self) -> str:
         return PYTHON_METHODS[self.usage.use].target if self.usage.use in PYTHON_METHODS else ""
 
+    @property
+    def learners(self) -> Any:
+        return getattr(self.options, "learners", None)
+
     @cached_property
     def loads_user_code(self) -> bool:
-        """Learners from outside scikit-learn count, since their source decides the answer."""
-        if not isinstance(self.options, Options):
-            return self.plugin is not None
-        entries = [entry for kind in KINDS for entry in library(self.options.learners, kind)]
-        names = [learner_name(entry) for entry in entries if isinstance(entry, str | Mapping)]
-        return self.r is None and any(
-            "." in name and not name.startswith(("sklearn.", "SL.")) for name in names
-        )
+        """Learners from outside scikit-learn and statsmodels count, since their source decides the answer."""
+        return self.plugin is not None or (self.r is None and user_code.in_python(self.learners))
+
+    @property
+    def owner(self) -> str:
+        """Names its own process. Empty for a method that loads only what samefold knows, and so can share one."""
+        alone = self.loads_user_code or (self.r and user_code.in_r(self.learners))
+        return f"{self.name} {self._identity}" if alone else ""
 
     @property
     def in_own_process(self) -> bool:
@@ -83,13 +86,20 @@ class Method:
         return self.usage.time_limit or (PLUGIN_TIME_LIMIT if self.plugin else PACKAGE_TIME_LIMIT)
 
     @cached_property
-    def identity(self) -> str:
-        """Everything about the method, its sample and environment aside, that can change a fit."""
-        usage = self.usage.model_dump(exclude={"time_limit", "takes"})
+    def lineage(self) -> str:
+        """What its stored fits have in common. Empty for an R package, whose replies are known by the question."""
+        if self.r and not self.plugin:
+            return ""
+        return json_digest([self.name, self._identity, None if self.r else python_digest()])[:32]
+
+    @cached_property
+    def _identity(self) -> str:
+        usage = self.usage.model_dump(exclude={"time_limit", "takes"}, exclude_defaults=True)
         options = {name: getattr(self.options, name) for name in sorted(self.options.model_fields_set)}
         # An object such as a fitted pipeline has no reliable digest, so its fits are never reused.
-        described = json.dumps([usage, options, str(self.plugin and self.plugin.file)], default=_describe)
-        return json_digest([described, source_digests()["r" if self.r else "python"]])
+        return json_digest(
+            json.dumps([usage, options, str(self.plugin and self.plugin.file)], default=_describe)
+        )
 
     def view(self, sample: Sample) -> Sample:
         return sample.seen_by(folds=self.usage.folds, weighted=self.usage.weighted, known=self.usage.known)
@@ -118,32 +128,21 @@ def _describe(value: object) -> object:
     return value.model_dump() if isinstance(value, Settings) else uuid4().hex
 
 
-def result_sources() -> dict[str, list[Path]]:
-    """The files that decide each side's numbers."""
-    shared = [*(PACKAGE / "data").rglob("*.py"), *(PACKAGE / "methods").glob("*.py"), PACKAGE / "seeds.py"]
-    adapters = [
-        path
-        for path in shipped("r_runner").rglob("*.R")
-        if not path.name.startswith(("env_", "init_", "baseline_"))
-    ]
-    return {
-        "python": [*shared, *(PACKAGE / "estimators").rglob("*.py"), *(PACKAGE / "numerics").glob("*.py")],
-        "r": [*shared, *(PACKAGE / "bridge").glob("*.py"), *adapters],
-    }
+def python_sources() -> list[Path]:
+    """samefold's files that decide a Python method's numbers."""
+    folders = ("data", "estimators", "methods", "numerics")
+    return [PACKAGE / "seeds.py", *(path for name in folders for path in (PACKAGE / name).rglob("*.py"))]
 
 
+@cache
 def python_versions() -> dict[str, str]:
     return {"python": sys.version.split()[0], **{name: version(name) for name in PYTHON_LIBRARIES}}
 
 
 @cache
-def _python_digest() -> str:
-    return json_digest([source_digest(result_sources()["python"]), python_versions()])
-
-
-def source_digests() -> dict[str, str]:
-    """Python's code is loaded once in a process, but every new R worker reads its adapters again."""
-    return {"python": _python_digest(), "r": source_digest(result_sources()["r"])}
+def python_digest() -> str:
+    """Python's code is loaded once in a process."""
+    return json_digest([source_digest(python_sources()), python_versions()])
 
 
 def make_methods(tables: Mapping[str, Table], folder: Path, problems: list[str]) -> dict[str, Method]:

@@ -1,29 +1,27 @@
 """Users' Python functions, each run in a process of its own so that it can hang or crash at no other cost."""
 
-import importlib.util
-import os
-import random
-import sys
-import sysconfig
-import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import pyarrow as pa
 
+from samefold.bridge.plugin import plugin_columns
+from samefold.bridge.process import Lost
+from samefold.data.batch import arrow_bytes, samples_bytes
 from samefold.data.reading import as_table
 from samefold.data.sample import Sample
-from samefold.errors import FitError, InputError, SamefoldError
-from samefold.files import file_digest
+from samefold.errors import InputError
+from samefold.host import functions
+from samefold.host.quotes import Quote
+from samefold.host.sample import Packed
 from samefold.methods.fit import ESTIMATE_COLUMNS, Fit
-from samefold.methods.returned import Nonsense, completed
-from samefold.seeds import stream
+from samefold.methods.returned import completed
+from samefold.seeds import derive_seed
+from samefold.study.remote import PythonWorker
 
-_sources: dict[str, str] = {}
-_modules_seen: set[str] = set()
+PLUGIN_TIME_LIMIT = 600.0
 
 
 @dataclass(frozen=True)
@@ -47,114 +45,56 @@ def find_plugin(text: str, folder: Path, suffixes: tuple[str, ...]) -> Plugin | 
     return Plugin((folder / file).resolve(), name)
 
 
-@cache
-def _module(file: Path) -> Any:
-    sys.path.insert(0, str(file.parent))
-    os.chdir(file.parent)
-    _sources[str(file)] = file_digest(file)
-    spec = importlib.util.spec_from_file_location(file.stem, file)
-    assert spec is not None
-    module = importlib.util.module_from_spec(spec)
-    sys.modules.setdefault(file.stem, module)
-    # Compiled here because cached bytecode misses an edit that keeps the size, made within a second.
-    exec(compile(file.read_bytes(), file, "exec"), vars(module))
-    loaded_sources()
-    return module
+def plugin_worker(folder: Path, python: Path | None = None) -> PythonWorker:
+    return PythonWorker(functions.__name__, folder, python)
 
 
-def loaded_sources() -> dict[str, str]:
-    """The digest of every file loaded so far outside the standard library, as it was when first seen."""
-    standard, installed = sysconfig.get_path("stdlib"), sysconfig.get_path("platlib")
-    for name in sys.modules.keys() - _modules_seen:
-        _modules_seen.add(name)
-        path = vars(sys.modules[name]).get("__file__") if hasattr(sys.modules[name], "__dict__") else None
-        if (
-            isinstance(path, str)
-            and (path.startswith(installed) or not path.startswith(standard))
-            and Path(path).is_file()
-        ):
-            _sources.setdefault(str(Path(path).absolute()), file_digest(Path(path)))
-    return _sources
+def fit_plugin(
+    worker: PythonWorker, plugin: Plugin, arguments: Mapping[str, Any], sample: Sample, time_limit: float
+) -> Fit:
+    packed = _packed(sample, with_model=worker.python is None)
+    returned: functions.Returned = worker.call(
+        functions.fit, str(plugin.file), plugin.name, arguments, packed, time_limit=time_limit
+    )
+    if returned.status != "ok":
+        fit = Fit([], returned.status)  # type: ignore[arg-type]
+    elif returned.fit is None:
+        fit = completed(returned.columns or {}, returned.stages or {}, len(sample))
+    else:
+        fit = _handed_on(returned.fit, len(sample))
+    fit.quotes += returned.quotes
+    return fit
 
 
-def _call(plugin: Plugin, seed: int, *arguments: Any, **keywords: Any) -> Any:
-    function = getattr(_module(plugin.file), plugin.name, None)
-    if not callable(function):
-        raise NameError(f"{plugin.file.name} defines no function {plugin.name!r}")
-    # A function that uses the global generators is then still a function of its sample.
-    random.seed(seed)
-    np.random.seed(seed % 2**32)  # noqa: NPY002
-    return function(*arguments, **keywords)
-
-
-def _what_it_raised(error: BaseException, plugin: Plugin) -> str:
-    lines = [
-        frame.lineno
-        for frame in traceback.extract_tb(error.__traceback__)
-        if frame.filename == str(plugin.file)
-    ]
-    return f"raised {type(error).__name__}{f' at line {lines[-1]}' if lines else ''}: {error}"
-
-
-def fit_plugin(plugin: Plugin, arguments: Mapping[str, Any], sample: Sample) -> Fit:
+def draw_plugin(
+    worker: PythonWorker, plugin: Plugin, n: int, seed: int, parameters: Mapping[str, Any]
+) -> pa.Table:
+    call = (str(plugin.file), plugin.name, parameters, n, seed, derive_seed(seed, "draw"))
     try:
-        returned = _call(plugin, sample.seed, sample, **arguments)
-    except FitError as error:
-        return Fit([], "failed", [str(error)])
-    except Exception as error:
-        return Fit([], "error", [f"It {_what_it_raised(error, plugin)}"])
-    try:
-        return _as_fit(returned, len(sample))
-    except Nonsense as nonsense:
-        return Fit([], "error", [f"It {nonsense}"])
+        drawn = worker.call(functions.draw, *call, time_limit=PLUGIN_TIME_LIMIT)
+    except Lost as lost:
+        raise InputError(f"The law {plugin} {lost}") from None
+    return as_table(pa.ipc.open_file(drawn).read_all())
 
 
-def _as_fit(returned: Any, rows: int) -> Fit:
-    if isinstance(returned, Fit):
-        if returned.estimates:
-            completed(
-                {name: [getattr(e, name) for e in returned.estimates] for name in ESTIMATE_COLUMNS[:3]},
-                returned.stages,
-                rows,
-            )
-        return returned
-    with_stages = isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[1], Mapping)
-    table, stages = returned if with_stages else (returned, {})
-    try:
-        if "estimand" in getattr(getattr(table, "index", None), "names", ()):
-            table = table.reset_index(drop="estimand" in table)
-        if isinstance(table, list):
-            named = [
-                row if isinstance(row, Mapping) else dict(zip(ESTIMATE_COLUMNS, row, strict=False))
-                for row in table
-            ]
-            table = {name: [row[name] for row in named] for name in named[0]}
-        if isinstance(table, Mapping) and isinstance(table.get("estimand"), str):
-            table = {name: [value] for name, value in table.items()}
-        columns = as_table(table).to_pydict()
-    except (SamefoldError, TypeError, ValueError, LookupError):
-        raise Nonsense(f"returned {repr(returned)[:60]}, not a table of estimand, estimate and se.") from None
-    return completed(columns, stages, rows)
+def _packed(sample: Sample, with_model: bool) -> Packed:
+    model = type(sample.roles)
+    return Packed(
+        samples_bytes([sample]),
+        *plugin_columns(sample),
+        sample.roles.model_dump(exclude_unset=with_model),
+        f"{model.__module__}:{model.__name__}" if with_model else "",
+        {name: arrow_bytes(table.combine_chunks().to_batches()) for name, table in sample.tables.items()},
+        sample.seed,
+    )
 
 
-def draw_plugin(plugin: Plugin, n: int, seed: int, parameters: Mapping[str, Any]) -> Any:
-    """A law that fails has drawn no sample, and so stops the run."""
-    try:
-        drawn = _call(plugin, seed, n, stream(seed, "draw"), **parameters)
-    except Exception as error:
-        raise InputError(f"The law {plugin} {_what_it_raised(error, plugin)}") from None
-    try:
-        return as_table(drawn)
-    except (SamefoldError, TypeError, ValueError):
-        raise InputError(
-            f"The law {plugin} returned {repr(drawn)[:60]}. Return a data frame with one row per subject."
-        ) from None
-
-
-def with_sources(folder: Path, function: Callable[..., Fit], *arguments: Any) -> Fit:
-    """Run a fit that may load the user's code, and record what it loaded."""
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-    fit = function(*arguments)
-    fit.sources = loaded_sources()
+def _handed_on(fit: Fit, rows: int) -> Fit:
+    columns = {name: [getattr(e, name) for e in fit.estimates] for name in ESTIMATE_COLUMNS[:3]}
+    if (fit.estimates or fit.status == "ok") and (
+        checked := completed(columns, fit.stages, rows)
+    ).status != "ok":
+        return checked
+    # The function may have written in them.
+    fit.quotes, fit.notes = [Quote.of("It noted", note) for note in (*fit.notes, *fit.quotes)], []
     return fit

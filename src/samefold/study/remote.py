@@ -1,33 +1,51 @@
-"""Calling a function in another Python process: a job of a local run, or a plug-in's own process."""
+"""Calling a function in another Python process: a job of a run, or the own process of users' code."""
 
-import inspect
 import os
 import pickle
 import sys
-import sysconfig
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
-from importlib import machinery
 from pathlib import Path
-from types import CodeType
 from typing import Any
 
-from samefold.bridge.process import Child, Lost, receive, send
-from samefold.errors import SamefoldError
+import cloudpickle
 
-# One thread each: the jobs are the parallelism, and the thread count changes the last bits of a fit.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_SERVE = f"from {__name__} import serve; serve()"
+from samefold.bridge.process import Child, Lost
+from samefold.files import PACKAGE
+from samefold.host.loaded import Loaded
+from samefold.host.server import PICKLE_PROTOCOL, Setup
+
+# The jobs are the parallelism, and the thread count changes the last bits of a fit.
+_ONE_THREAD = (
+    *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
+    *("NUMEXPR_NUM_THREADS", "POLARS_MAX_THREADS", "RAYON_NUM_THREADS"),
+)
+_VARIABLES = dict.fromkeys(_ONE_THREAD, "1") | {"PYTHONHASHSEED": "0"}  # which decides the order of a set
 
 # In a worker's own process: what `finish` closes.
 until_finished = ExitStack()
 
 
-class PythonWorker:
-    """Started on first use, and replaced if it is lost."""
+def pickled(value: object) -> bytes:
+    """A function or class that was defined in a notebook or script goes by its code, as no other process has it."""
+    return bytes(cloudpickle.dumps(value, PICKLE_PROTOCOL))
 
-    def __init__(self) -> None:
+
+class PythonWorker:
+    """Started on first use, and replaced if it is lost.
+
+    With a `folder` it runs users' code from there, and `loaded` follows what that loads. With `python` it is that
+    interpreter, with its own packages; otherwise it can import whatever this process can.
+    """
+
+    def __init__(
+        self, preload: str = "samefold.study.bench", folder: Path | None = None, python: Path | None = None
+    ) -> None:
+        self.python = python
+        self.loaded: Loaded | None = None
+        # Not through PYTHONPATH, which would also reach any other Python that users' code starts.
+        search = None if python else [str(Path(entry).absolute()) for entry in sys.path]
+        self._setup = Setup(preload, search, str(folder) if folder else None)
         self._child: Child | None = None
 
     def stream(
@@ -35,12 +53,15 @@ class PythonWorker:
     ) -> Iterator[Any]:
         """What `function` yields, as it does, or else the one thing that it returns."""
         if self._child is None or not self._child.alive:
-            self._child = Child([sys.executable, "-B", "-P", "-c", _SERVE], _variables)
+            command = [self.python or sys.executable, "-B", PACKAGE / "host" / "start.py"]
+            self._child = Child(command, lambda _: os.environ | _VARIABLES)
+            self._child.send(pickled(self._setup))
             self._child.receive()  # starting is no part of a fit's time
-        self._child.send(pickle.dumps((function, arguments)))
+        self._child.send(pickled((function, arguments)))
         while True:
             kind, value = pickle.loads(self._child.receive(time_limit))
             if kind == "done":
+                self.loaded = value or self.loaded
                 return
             if kind == "raised":
                 raise value
@@ -68,60 +89,3 @@ class PythonWorker:
 
 def _close_resources() -> None:
     until_finished.close()
-
-
-class _SourceLoader(machinery.SourceFileLoader):
-    """Cached bytecode misses an edit that keeps the size, made within a second."""
-
-    def get_code(self, fullname: str) -> CodeType:
-        return self.source_to_code(self.get_data(self.path), self.path)
-
-
-def _find_users_modules(folder: str) -> machinery.FileFinder:
-    path = Path(folder)
-    installed = "site-packages" in path.parts or path.is_relative_to(sysconfig.get_path("stdlib"))
-    if installed or not path.is_dir():
-        raise ImportError  # leaves it to the usual finders
-    return machinery.FileFinder(
-        folder,
-        (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
-        (_SourceLoader, machinery.SOURCE_SUFFIXES),
-        (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
-    )
-
-
-def _variables(tmp: Path) -> dict[str, str]:
-    # The child can import whatever this process can.
-    path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
-    return {**os.environ, **_ONE_THREAD, "TMPDIR": str(tmp), "PYTHONPATH": path}
-
-
-def serve() -> None:
-    requests, replies = map(int, sys.argv[-2:])
-
-    def reply(kind: str, value: Any = None) -> None:
-        send(replies, pickle.dumps((kind, value)))
-
-    # A process that a plug-in starts must not hold these open after this one has died.
-    os.set_inheritable(requests, False)
-    os.set_inheritable(replies, False)
-    import samefold.study.bench  # noqa: F401
-
-    sys.path_hooks.insert(0, _find_users_modules)
-    sys.path_importer_cache.clear()
-    reply("ready")
-    while True:
-        try:
-            request = receive(requests)
-        except EOFError:
-            return
-        try:
-            function, arguments = pickle.loads(request)
-            result = function(*arguments)
-            for value in result if inspect.isgenerator(result) else [result]:
-                reply("value", value)
-            reply("done")
-        except (SamefoldError, OSError) as error:
-            reply("raised", error)
-        except Exception:
-            reply("raised", RuntimeError(traceback.format_exc()))

@@ -14,17 +14,31 @@ from samefold.study.scenarios import Scenario
 from samefold.study.truths import truth_columns
 from samefold.verdicts.results import STANDARD
 
+_SMALL_TABLES = 200  # are merged into one, since each costs far more memory than its rows
 _FIT = ["replicate", "method"]
 _OF_THE_FIT = [*_FIT, "scenario", "status", "message", "faults", "seconds", "outcome_range"]
 
 
+class Rows:
+    """The rows that tasks report, as Arrow."""
+
+    def __init__(self) -> None:
+        self._merged: list[pa.Table] = []
+        self._recent: list[pa.Table] = []
+
+    def add(self, rows: Sequence[dict[str, Any]]) -> None:
+        if rows:
+            self._recent.append(pa.Table.from_struct_array(pa.array(rows)))
+        if len(self._recent) == _SMALL_TABLES:
+            self._merged.append(pa.concat_tables(self._recent, promote_options="default").combine_chunks())
+            self._recent = []
+
+    def table(self) -> pa.Table:
+        return pa.concat_tables(self._merged + self._recent, promote_options="default")
+
+
 def results_table(rows: pa.Table, scenarios: Sequence[Scenario]) -> pd.DataFrame:
-    fits = (
-        rows.drop_columns(["settings", "sources"])
-        .to_pandas()
-        .drop_duplicates(["key", "estimand"], keep="last")
-    )
-    groups = fits.drop(columns="key").groupby("scenario", sort=False)
+    groups = rows.drop_columns(["settings", "loaded"]).to_pandas().groupby("scenario", sort=False)
     table = pd.concat(
         [_scenario_rows(groups.get_group(s.name), s).dropna(axis=1, how="all") for s in scenarios],
         ignore_index=True,

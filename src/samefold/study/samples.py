@@ -2,20 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from samefold.bridge.process import Lost
 from samefold.data.long import widen
 from samefold.data.nodes import Nodes
 from samefold.data.prepare import prepare, select_columns
 from samefold.data.reading import as_table, read_table
 from samefold.data.sample import Sample
-from samefold.errors import InputError
+from samefold.host.watch import is_installed
 from samefold.laws import LAWS
 from samefold.seeds import derive_seed, stream
-from samefold.study.methods import PLUGIN_TIME_LIMIT
 from samefold.study.plugins import draw_plugin, find_plugin
 from samefold.study.remote import PythonWorker
 from samefold.study.scenarios import Scenario
@@ -33,12 +32,21 @@ def r_data_set(scenario: Scenario) -> tuple[str, str] | None:
 @dataclass
 class Sampler:
     scenario: Scenario
-    law_worker: PythonWorker
+    law_worker: Callable[[], PythonWorker]
     read_from_r: Callable[[str, str], pa.Table]
     # What reading did that an analyst should know.
     notes: list[str] = field(default_factory=list)
     _nodes: Nodes | None = None
     _only: Sample | None = None
+
+    @property
+    def private(self) -> bool:
+        """Whether its rows may be real ones. A law that has read a file may be resampling it."""
+        law = self.scenario.origin.law
+        if law is None or law in LAWS:
+            return law is None
+        loaded = self.law_worker().loaded
+        return not loaded or any(Path(n).suffix != ".py" and not is_installed(Path(n)) for n in loaded.opened)
 
     def sample(self, replicate: int) -> Sample:
         origin, seed = self.scenario.origin, derive_seed(*self.scenario.stream, replicate)
@@ -56,12 +64,8 @@ class Sampler:
         if law in LAWS:
             return LAWS[law].draw(n, stream(seed, "draw"), **parameters)
         plugin = find_plugin(law, self.scenario.folder, (".py",))
-        try:
-            return self.law_worker.call(
-                draw_plugin, plugin, n, seed, parameters, time_limit=PLUGIN_TIME_LIMIT
-            )
-        except Lost as lost:
-            raise InputError(f"The law {plugin} {lost}") from None
+        assert plugin is not None
+        return draw_plugin(self.law_worker(), plugin, n, seed, parameters)
 
     def _read(self) -> pa.Table:
         scenario, origin = self.scenario, self.scenario.origin

@@ -4,146 +4,153 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from samefold.arrays import Ints
+from samefold.bridge.environment import REnvironment
 from samefold.data.batch import compressed_bytes
-from samefold.errors import listing
 from samefold.files import digest_if_present, write_atomically
 from samefold.folder import remove_partial_files
-from samefold.study.tasks import Report
+from samefold.host.loaded import Loaded
+from samefold.study import format_1
+from samefold.study.records import Record
 
-# A crash, a timeout or an error may not recur, so such fits are tried again by the next run.
-_FINAL = pa.array(["ok", "numerical", "failed"])
-_HASH = re.compile("[0-9a-f]{64}")
-_SMALL_TABLES = 200  # are merged into one, since each costs far more memory than its rows
+_PIECE = re.compile(r"[0-9a-f]{64}\.(arrow|json|[0-9a-f]{32}\.predictions)")
+_LISTED = [*Record._fields[:-1], "generation", "piece", "position"]
+_CODE = (".py", ".pyc", ".pyd", ".so", ".r")
 
 
 class Store:
-    """Rows are in `.arrow` pieces. A `.json` piece lists the user's source files behind the rows that cite it.
-    A `.KEY.predictions` piece holds what one R fit hands to Python, and is read only when a task needs it.
+    """Records are in `.arrow` pieces. A `.json` piece is what a process had loaded, for the records that cite it.
 
-    With no folder, nothing is read or kept beyond this object.
+    The fits of users' code come in generations, since what changed them may be nothing that can be seen. A run
+    uses one generation, which `samefold.study.reuse` chooses. With no folder, nothing is read or written.
     """
 
-    def __init__(self, folder: Path | None) -> None:
-        self._folder, self._began = folder, time.time()
-        self._merged: list[pa.Table] = []
-        self._recent: list[pa.Table] = []
-        self._stored: dict[str, tuple[Ints, pa.ChunkedArray]] = {}  # by scenario: replicates, and their keys
-        self._current = {""}  # the lists of sources that describe the files as they are
-        self._predictions: dict[str, Path] = {}
-        self._edited: set[str] = set()
-        self._damaged = 0
+    def __init__(
+        self, folder: Path | None, environment: Callable[[], REnvironment], refit: bool = False
+    ) -> None:
+        self.folder = folder
+        self.loaded: dict[str, Loaded] = {}
+        self.edited: set[Path] = set()  # since this run began, and perhaps before they were loaded
+        self.damaged = 0
+        self._environment, self._began = cache(environment), time.time()
+        self._digest_now = cache(lambda path: digest_if_present(Path(path)))
+        self._contents = lru_cache(8)(self._read_contents)
+        self._generations: dict[str, int] = {}  # by lineage
+        self._unproved: set[str] = set()  # digests of `Loaded` that this run may not build on
+        self._seen: set[str] = set()  # digests of `Loaded` that this run's own fits have cited
+        self._unedited: set[tuple[str, str]] = set()  # files that were hashed before any edit
+        self._held: dict[str, list[Record]] = defaultdict(
+            list
+        )  # by scenario: checks that turned out to be new
+        listings = [pd.DataFrame(columns=_LISTED)]
         if folder is not None:
             folder.mkdir(exist_ok=True)
             remove_partial_files(folder)
-            self._load(folder)
+            pieces = [path for path in sorted(folder.iterdir()) if _PIECE.fullmatch(path.name)]
+            for path in pieces if refit else ():
+                path.unlink()
+            listings = list(self._load([] if refit else pieces)) or listings
+        self.listing = pd.concat(listings, ignore_index=True).sort_values("replicate", kind="stable")
+        self._by_scenario = dict(list(self.listing.groupby("scenario")))
 
     @property
-    def remarks(self) -> list[str]:
-        remarks = []
-        if self._damaged:
-            remarks.append(f"{self._damaged} stored piece(s) were damaged, so their fits were made again.")
-        if self._edited:
-            remarks.append(
-                f"{listing(sorted(self._edited))} changed during this run, so these results may mix two versions. "
-                "Run the same command again."
-            )
-        return remarks
+    def edited_code(self) -> list[str]:
+        return sorted(path.name for path in self.edited if path.suffix.lower() in _CODE)
 
-    def stored(self, scenario: str, replicates: range) -> frozenset[str]:
-        """The keys of the fits that earlier runs left."""
-        if scenario not in self._stored:
-            return frozenset()
-        numbers, keys = self._stored[scenario]
-        first, last = np.searchsorted(numbers, [replicates.start, replicates.stop])
-        return frozenset(keys[first:last].to_pylist())
+    def changes(self, digest: str) -> list[str]:
+        """The files and R packages that are no longer what a stored fit had loaded."""
+        if digest not in self.loaded:
+            return ["a damaged record"] if digest else []
+        loaded = self.loaded[digest]
+        changed = [Path(path).name for path, was in loaded.files.items() if self._digest_now(path) != was]
+        if loaded.language == "R":
+            now = self._environment()
+            changed += [name for name, _ in loaded.packages.items() - now.releases.items()]
+            changed += ["the R environment"] * (loaded.search not in ([], [now.digest]))
+        return changed
 
-    def predictions(self, keys: frozenset[str]) -> dict[str, pa.Table]:
-        pieces = {key: self._whole(self._predictions[key]) for key in keys if key in self._predictions}
-        return {key: pa.ipc.open_file(content).read_all() for key, content in pieces.items() if content}
+    def go_on_with(self, lineage: str, generation: int, unproved: Collection[str] = ()) -> None:
+        """Reuse that generation, but for its fits that cite the `unproved`, and add to it."""
+        self._generations[lineage] = generation
+        self._unproved.update(unproved)
 
-    def add(self, report: Report) -> None:
-        for key, predictions in report.predictions.items():
-            self._write(compressed_bytes(predictions), f".{key}.predictions")
-        if not report.rows:
-            return
-        for name, sources in report.sources.items():
-            self._add_sources(name, sources)
-        table = pa.Table.from_struct_array(pa.array(report.rows))
-        self._hold(table)
-        if self._folder is not None:
-            final = self._up_to_date(table.filter(pc.is_in(table["status"], _FINAL)))
-            if final.num_rows:
-                self._write(compressed_bytes(final), ".arrow")
+    def stored(self, scenario: str, replicates: range, lineages: Collection[str]) -> dict[str, Record]:
+        """The fits that earlier runs left and that still hold, by key."""
+        found = {r.key: r for r in self._held[scenario] if r.replicate in replicates}
+        if (listing := self._by_scenario.get(scenario)) is None:
+            return found
+        first, last = listing["replicate"].searchsorted([replicates.start, replicates.stop])
+        listing = listing.iloc[first:last]
+        listing = listing[listing["lineage"].isin([*lineages, format_1.LINEAGE])]
+        holding = {d for d in set(listing["loaded"]) - self._unproved if not self.changes(d)}
+        for *record, generation, piece, position in listing.sort_values("piece").itertuples(index=False):
+            listed = Record._make([*record, b""])
+            current = generation == self._generations.get(listed.lineage, 0) and listed.loaded in holding
+            if current and (listed.key not in found or listed.detail):
+                found[listed.key] = listed._replace(content=self._contents(piece)[position].as_py())
+        return found
 
-    def rows(self, keys: Sequence[str]) -> pa.Table:
-        """The rows of the fits with these keys, in their order, whichever run made them."""
-        table = self._everything()
-        position = pc.index_in(table["key"], pa.array(keys, pa.string()))
-        return table.take(pc.sort_indices(position)[: len(position) - position.null_count])
+    def cited_by(self, stored: Mapping[str, Record]) -> dict[str, Loaded]:
+        return {record.loaded: self.loaded[record.loaded] for record in stored.values() if record.loaded}
 
-    def _add_sources(self, name: str, sources: Mapping[str, str]) -> None:
-        if name in self._current:
-            return
+    def add(self, records: Sequence[Record], loaded: Mapping[str, Loaded], hold: bool = False) -> None:
+        """With `hold`, this run's own tasks are given them too."""
+        self.loaded |= loaded
+        for digest in {record.loaded for record in records} - self._seen - {""}:
+            self._note(self.loaded[digest])
+        for record in records if hold else ():
+            self._held[record.scenario].append(record)
+        kept = [
+            record._asdict() | {"generation": self._generations.get(record.lineage, 0)}
+            for record in records
+            if not self.edited or self.edited.isdisjoint(self._paths(record.loaded))
+        ]
+        if kept and self.folder is not None:
+            self._write(compressed_bytes(pa.Table.from_pylist(kept)), ".arrow")
+
+    def _paths(self, digest: str) -> Iterator[Path]:
+        return map(Path, self.loaded[digest].files if digest else ())
+
+    def _note(self, loaded: Loaded) -> None:
+        self._seen.add(loaded.digest)
         # A file is hashed after it is loaded, so the digest of one that was edited meanwhile proves nothing.
-        paths = [path for path in map(Path, sources) if path.is_file()]
-        if edited := {path.name for path in paths if path.stat().st_ctime > self._began}:
-            self._edited |= edited
-        else:
-            self._write(json.dumps(sources, sort_keys=True).encode(), ".json")
-            self._current.add(name)
-
-    def _up_to_date(self, table: pa.Table) -> pa.Table:
-        return table.filter(pc.is_in(table["sources"], pa.array(self._current, pa.string())))
-
-    def _hold(self, table: pa.Table) -> None:
-        self._recent.append(table)
-        if len(self._recent) == _SMALL_TABLES:
-            self._merged.append(_concatenated(self._recent).combine_chunks())
-            self._recent = []
-
-    def _everything(self) -> pa.Table:
-        return _concatenated(self._merged + self._recent)
+        for name, digest in loaded.files.items() - self._unedited:
+            if Path(name).is_file() and Path(name).stat().st_ctime > self._began:
+                self.edited.add(Path(name))
+            else:
+                self._unedited.add((name, digest))
+        self._write(loaded.text.encode(), ".json")
 
     def _write(self, content: bytes, suffix: str) -> None:
-        if self._folder is not None:
-            write_atomically(self._folder / f"{hashlib.sha256(content).hexdigest()}{suffix}", content)
+        if self.folder is not None:
+            write_atomically(self.folder / f"{hashlib.sha256(content).hexdigest()}{suffix}", content)
 
-    def _load(self, folder: Path) -> None:
-        self._predictions = {path.suffixes[0][1:]: path for path in folder.glob("?" * 64 + ".*.predictions")}
-        now = cache(lambda path: digest_if_present(Path(path)))
-        for name, content in self._whole_pieces(folder, ".json"):
-            if all(now(path) == digest for path, digest in json.loads(content).items()):
-                self._current.add(name)
-        for _, content in self._whole_pieces(folder, ".arrow"):
-            self._hold(self._up_to_date(pa.ipc.open_file(content).read_all()))
-        if self._merged or self._recent:
-            fits = self._everything().select(["scenario", "replicate", "key"]).sort_by("replicate")
-            for scenario in pc.unique(fits["scenario"]).to_pylist():
-                own = fits.filter(pc.field("scenario") == scenario)
-                self._stored[scenario] = own["replicate"].to_numpy(), own["key"]
+    def _load(self, pieces: list[Path]) -> Iterator[pd.DataFrame]:
+        for path in pieces:
+            content = path.read_bytes()
+            if not path.name.startswith(hashlib.sha256(content).hexdigest()):
+                self.damaged += 1
+                path.unlink()
+            elif path.suffix == ".json" and "language" in (said := json.loads(content)):
+                self.loaded[path.stem] = Loaded(**said)
+            elif path.suffix == ".arrow" and len(table := _records(content)):
+                listing = table.drop_columns("content").to_pandas()
+                yield listing.assign(piece=path.name, position=range(len(listing)))[_LISTED]
 
-    def _whole_pieces(self, folder: Path, suffix: str) -> Iterator[tuple[str, bytes]]:
-        for path in sorted(folder.glob(f"*{suffix}")):
-            if _HASH.fullmatch(path.stem) and (content := self._whole(path)):
-                yield path.stem, content
-
-    def _whole(self, path: Path) -> bytes | None:
-        content = path.read_bytes()
-        if path.name.startswith(hashlib.sha256(content).hexdigest()):
-            return content
-        self._damaged += 1
-        path.unlink()
-        return None
+    def _read_contents(self, piece: str) -> pa.ChunkedArray:
+        assert self.folder is not None
+        return _records((self.folder / piece).read_bytes())["content"]
 
 
-def _concatenated(tables: Sequence[pa.Table]) -> pa.Table:
-    return pa.concat_tables(tables, promote_options="default")
+def _records(content: bytes) -> pa.Table:
+    table = pa.ipc.open_file(content).read_all()
+    if "content" in table.column_names:
+        return table
+    return pa.Table.from_pylist([record._asdict() | {"generation": 0} for record in format_1.records(table)])

@@ -1,4 +1,4 @@
-"""A task: some replicates of one scenario. It reuses every fit that is stored, and reports the rest."""
+"""A task: some replicates of one scenario. It reuses every fit that it is handed, and makes the rest."""
 
 import hashlib
 import json
@@ -7,43 +7,62 @@ import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-import pyarrow as pa
-
-from samefold.data.columns import from_arrow, value_digest
+from samefold.bridge.messages import Reply, Request
+from samefold.bridge.question import table_digests
 from samefold.data.nodes import Nodes
 from samefold.data.sample import Sample
 from samefold.errors import FitError
 from samefold.files import json_digest
+from samefold.host.loaded import Loaded
 from samefold.methods.fit import Estimate, Fit
-from samefold.methods.predictions import PREDICTIONS
-from samefold.study.bench import Bench
+from samefold.study import format_1
+from samefold.study.bench import Bench, RFit
 from samefold.study.methods import Method
+from samefold.study.records import CONTENT_VERSION, FINAL, Record, answer_digest, fit_bytes, stored_fit
 from samefold.study.samples import OWN_LIMIT
 from samefold.study.scenarios import Scenario
 
 _REPORT_EVERY = 1.0  # seconds; at most this much finished work is lost with the process
 _NO_ESTIMATE = Estimate("", math.nan, math.nan, math.nan, math.nan, math.nan)
+_ABANDONED = "Not attempted, because this method failed on all of its first replicates."
 
 
 @dataclass(frozen=True)
 class Task:
     scenario: Scenario
     replicates: range
-    stored: frozenset[str] = frozenset()  # keys of fits that need not be made again
+    stored: dict[str, Record] = field(default_factory=dict)  # the fits that need not be made again, by key
+    loaded: dict[str, Loaded] = field(default_factory=dict)  # what they cite, by digest
     abandoned: frozenset[str] = frozenset()  # methods whose first replicates all failed
-    predictions: dict[str, pa.Table] = field(default_factory=dict)  # that stored R fits gave, by key
+    only: str | None = None  # the one method to fit, besides any whose tables it takes
+    storing: bool = False  # whether new fits are to be stored
 
 
 @dataclass
 class Report:
     """What a task has done since its last report."""
 
-    keys: list[str] = field(default_factory=list)  # of every fit that belongs to the run, new or stored
-    rows: list[dict[str, Any]] = field(default_factory=list)  # of the new ones
-    sources: dict[str, dict[str, str]] = field(default_factory=dict)  # by the digest that rows cite
-    predictions: dict[str, pa.Table] = field(default_factory=dict)  # R's, by key, where Python takes them
+    replicates: int = 0  # that it has finished
+    fits: int = 0
+    reused: int = 0
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)  # of the new fits
+    loaded: dict[str, Loaded] = field(default_factory=dict)  # by the digest that rows and records cite
+    private: list[str] = field(default_factory=list)  # the texts that were withheld from the rows
+
+    def extend(self, later: "Report") -> None:
+        for name in ("replicates", "fits", "reused", "rows", "records", "private"):
+            setattr(self, name, getattr(self, name) + getattr(later, name))
+        self.loaded |= later.loaded
+
+
+class _Outcome(NamedTuple):
+    fit: Fit
+    seconds: float = 0.0
+    key: str = ""  # empty for a fit that is not to be stored
+    stored: Record | None = None
 
 
 def perform(task: Task, bench: Bench, deadline: float = math.inf) -> Iterator[Report]:
@@ -65,13 +84,18 @@ def perform(task: Task, bench: Bench, deadline: float = math.inf) -> Iterator[Re
 
 class _Batch:
     def __init__(self, task: Task, bench: Bench) -> None:
-        self._task, self._bench = task, bench
+        self._task, self._bench, self._methods = task, bench, task.scenario.methods
+        if task.only:
+            self._methods = {name: self._methods[name] for name in _with_givers(task.only, self._methods)}
+        self._givers = {method.usage.takes for method in self._methods.values()}
         self._samples: dict[int, Sample | FitError] = {}  # drawn ahead only for R, which reads one file
         self._positions: dict[int, int] = {}  # in that file
         self._report = Report()
         self._contexts: dict[str, str] = {}
-        self._sources: dict[str, tuple[dict[str, str], str]] = {}  # each method's last, with their digest
-        if any(method.r for method in task.scenario.methods.values()):
+        self._digests: dict[tuple[object, ...], str] = {}  # of the views of the sample in hand
+        self._has_format_1 = any(record.lineage == format_1.LINEAGE for record in task.stored.values())
+        bench.turn_to(task.scenario)
+        if any(method.r for method in self._methods.values()):
             self._samples = {replicate: self._draw(replicate) for replicate in task.replicates}
             drawn = {number: sample for number, sample in self._samples.items() if isinstance(sample, Sample)}
             if drawn:
@@ -83,51 +107,15 @@ class _Batch:
         return report
 
     def fit_each_method(self, replicate: int) -> Iterator[None]:
-        if replicate not in self._samples:
-            self._samples[replicate] = self._draw(replicate)
-        methods, sample = self._task.scenario.methods, self._samples[replicate]
-        givers = {method.usage.takes for method in methods.values()}
-        keys: dict[str, str] = {}
-        fits: dict[str, tuple[Fit, float]] = {}
-        digests: dict[tuple[object, ...], str] = {}
-
-        def fitted(method: Method) -> tuple[Fit, float]:
-            if method.name not in fits:
-                taken = given(methods[method.usage.takes]) if method.usage.takes else None
-                started = time.perf_counter()
-                fit = self._fit(method, replicate, taken, detail=method.name in givers)
-                fits[method.name] = fit, time.perf_counter() - started
-            return fits[method.name]
-
-        def given(giver: Method) -> Fit:
-            if not giver.r or giver.plugin:
-                return fitted(giver)[0]
-            if (key := keys[giver.name]) in self._task.predictions:
-                return Fit([], tables={PREDICTIONS: self._task.predictions[key]})
-            if PREDICTIONS in (fit := fitted(giver)[0]).tables:
-                self._report.predictions[key] = fit.tables[PREDICTIONS]
-            return fit
-
-        for name, method in methods.items():
-            parts = [self._context(method), replicate, name in self._task.abandoned]
-            if isinstance(sample, Sample):
-                view = (method.usage.folds, method.plugin is None)
-                digests[view] = digests.get(view) or method.view(sample).digest(method.columns(sample))
-                parts += [digests[view], sample.seed, sample.modifies]
-            else:
-                parts.append(str(sample))
-            if giver := methods.get(method.usage.takes or ""):
-                # R's tables are known by its key. Python's are quick to make, and known by their values.
-                parts.append(
-                    keys[giver.name] if giver.r and not giver.plugin else _tables_digest(fitted(giver)[0])
-                )
-            keys[name] = key = hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
-            self._report.keys.append(key)
-            if key not in self._task.stored:
-                self._add_rows(key, replicate, method, *fitted(method))
+        sample = self._samples.pop(replicate) if replicate in self._samples else self._draw(replicate)
+        fits: dict[str | None, Fit] = {}
+        self._digests.clear()
+        for name, method in self._methods.items():
+            outcome = self._outcome(method, replicate, sample, fits.get(method.usage.takes))
+            fits[name] = outcome.fit
+            self._add(method, replicate, sample, outcome)
             yield
-        del self._samples[replicate]
-        fits.clear()  # `fitted` refers to itself, so only the garbage collector would free them
+        self._report.replicates += 1
 
     def _draw(self, replicate: int) -> Sample | FitError:
         try:
@@ -135,95 +123,132 @@ class _Batch:
         except FitError as error:
             return error
 
-    def _context(self, method: Method) -> str:
-        """What a method's fits in this scenario have in common."""
-        if method.name not in self._contexts:
-            scenario, bench = self._task.scenario, self._bench
-            layout = scenario.origin.visits or scenario.origin.long
-            question = scenario.question and [
-                list(scenario.question.plans),
-                scenario.question.contrasts,
-                scenario.question.folds is None,
-            ]
-            described = [
-                scenario.name,
-                method.name,
-                method.identity,
-                scenario.roles,
-                layout and layout.model_dump(),
-                question,
-            ]
-            releases = (
-                bench.environment.digest
-                if method.r
-                else [bench.releases.get(name) for name in ("lmtp", "ife")]
-            )
-            self._contexts[method.name] = json_digest([repr(described), releases])
-        return self._contexts[method.name]
-
-    def _fit(self, method: Method, replicate: int, taken: Fit | None, detail: bool) -> Fit:
-        sample = self._samples[replicate]
+    def _outcome(
+        self, method: Method, replicate: int, sample: Sample | FitError, taken: Fit | None
+    ) -> _Outcome:
         if method.name in self._task.abandoned:
-            return Fit(
-                [], "error", ["Not attempted, because this method failed on all of its first replicates."]
-            )
+            return _Outcome(Fit([], "error", [_ABANDONED]))
         if not isinstance(sample, Sample):
-            return Fit([], "failed", [str(sample).partition(": ")[2]])
+            return _Outcome(Fit([], "failed", [str(sample).partition(": ")[2]]))
         view = method.view(sample)
         if taken is not None:
             if not taken.tables:
                 notes = [f"The method {method.usage.takes!r} made no table to take.", *taken.notes]
-                return Fit([], "failed" if taken.status == "failed" else "error", notes)
+                status = taken.status if taken.status == "failed" else "error"
+                return _Outcome(Fit([], status, notes, quotes=taken.quotes))
             view = replace(view, tables=taken.tables)
-        if replicate == OWN_LIMIT and "bootstrap" in type(method.options).model_fields:
-            method = method.with_options(
-                bootstrap=None, variance="subject", interval="wald"
-            )  # only the estimate counts
-        return self._bench.fit(method, view, self._positions.get(replicate, 0), detail)
+        return (self._in_r if method.r else self._in_python)(method, replicate, view)
 
-    def _add_rows(self, key: str, replicate: int, method: Method, fit: Fit, seconds: float) -> None:
-        sample = self._samples[replicate]
+    def _in_python(self, method: Method, replicate: int, view: Sample) -> _Outcome:
+        key, gives = self._python_key(method, replicate, view), method.name in self._givers
+        stored = self._task.stored.get(key)
+        if stored and not gives:  # tables are quick to make again, and are not stored
+            fit = stored_fit(stored.content)
+            fit.loaded = self._task.loaded.get(stored.loaded)
+            return _Outcome(fit, stored.seconds, key, stored)
+        if replicate == OWN_LIMIT and "bootstrap" in type(method.options).model_fields:
+            # Only the estimate counts.
+            method = method.with_options(bootstrap=None, variance="subject", interval="wald")
+        started = time.perf_counter()
+        fit = self._bench.fit(method, view, detail=gives)
+        return _Outcome(fit, stored.seconds if stored else time.perf_counter() - started, key, stored)
+
+    def _in_r(self, method: Method, replicate: int, view: Sample) -> _Outcome:
+        assert method.r is not None
+        task, gives = self._task, method.name in self._givers
+        revision = self._bench.revisions[method.r.adapter]
+        may_be_older = self._has_format_1 and revision == format_1.REVISION and not gives
+        environment = self._bench.environment.digest if may_be_older else ""
+        if earlier := may_be_older and task.stored.get(
+            format_1.key(task.scenario, method, replicate, view, environment)
+        ):
+            return _Outcome(stored_fit(earlier.content), earlier.seconds, earlier.key, earlier)
+        key, stored = "", None
+
+        def recall(request: Request) -> Reply | None:
+            nonlocal key, stored
+            key = _key([method.lineage, revision, request.digest()])
+            if key in task.stored and task.stored[key].detail >= request.detail:
+                stored = task.stored[key]
+            return stored and Reply.from_bytes(stored.content, task.loaded[stored.loaded])
+
+        started = time.perf_counter()
+        fit = self._bench.fit(method, view, self._positions.get(replicate, 0), gives, recall)
+        storable = isinstance(fit, RFit) and not fit.reply.error
+        seconds = stored.seconds if stored else time.perf_counter() - started
+        return _Outcome(fit, seconds, key if storable else "", stored)
+
+    def _python_key(self, method: Method, replicate: int, view: Sample) -> str:
+        if method.name not in self._contexts:
+            presets = [self._bench.releases.get(name) for name in ("lmtp", "ife")]
+            described = [self._task.scenario.name, method.lineage, view.roles.model_dump(), presets]
+            self._contexts[method.name] = json_digest(repr(described))
+        seen = (method.usage.folds, method.plugin is None, method.usage.weighted, method.usage.known)
+        if seen not in self._digests:
+            self._digests[seen] = view.digest(method.columns(view))
+        tables = {name: table_digests(table) for name, table in view.tables.items()}
+        question = (view.seed, view.modifies, view.contrasts, view.folds_given)
+        return _key([self._contexts[method.name], replicate, self._digests[seen], question, tables])
+
+    def _add(self, method: Method, replicate: int, sample: Sample | FitError, outcome: _Outcome) -> None:
+        fit, report, scenario = outcome.fit, self._report, self._task.scenario.name
+        private = bool(fit.quotes) and self._bench.sampler(self._task.scenario).private
         if fit.status == "ok" and not all(
             math.isfinite(e.estimate) and not math.isinf(e.se) for e in fit.estimates
         ):
-            fit = Fit([], "failed", ["An estimate or standard error is not finite.", *fit.notes], fit.faults)
+            notes = ["An estimate or standard error is not finite.", *fit.notes]
+            fit = replace(fit, estimates=[], status="failed", notes=notes)
+        if private and fit.quotes:
+            where = f"{method.name} in {scenario}, replicate {replicate}"
+            report.private += [f"{where}: {quote}" for quote in fit.quotes if quote != quote.withheld()]
+            fit = replace(fit, quotes=[quote.withheld() for quote in fit.quotes])
+        if replicate:
+            fit = replace(fit, settings={})
+        loaded = fit.loaded.digest if fit.loaded else ""
+        if fit.loaded and loaded not in self._task.loaded:
+            report.loaded[loaded] = fit.loaded
+        report.fits += 1
+        report.reused += outcome.stored is not None
+        wanted = self._task.storing or method.loads_user_code
+        if wanted and outcome.key and not outcome.stored and fit.status in FINAL:
+            answer = answer_digest(fit) if method.loads_user_code else ""
+            detail = isinstance(fit, RFit) and fit.request.detail
+            content = _content(fit, private) if self._task.storing else b""
+            place = (outcome.key, scenario, replicate, method.lineage)
+            report.records.append(Record(*place, loaded, answer, detail, outcome.seconds, content))
         wide = isinstance(sample, Sample) and isinstance(sample.roles, Nodes)
         common = {
-            "key": key,
-            "scenario": self._task.scenario.name,
+            "scenario": scenario,
             "replicate": replicate,
             "method": method.name,
-            "status": fit.status,
-            "message": "\n".join(fit.notes),
-            "faults": ",".join(fit.faults),
-            "seconds": seconds,
+            "seconds": outcome.seconds,
             "outcome_range": sample.outcome_span[1] - sample.outcome_span[0] if wide else math.nan,  # type: ignore[union-attr]
-            "sources": self._cite(method, fit.sources),
+            "loaded": loaded,
             "settings": json.dumps(fit.settings, default=repr) if replicate == 0 else "",
         }
-        for estimate in fit.estimates or [_NO_ESTIMATE]:
-            numbers = {
-                name: float(getattr(estimate, name)) for name in ("estimate", "se", "lower", "upper", "df")
-            }
-            extras = {name: float(value) for name, value in estimate.extras.items()}
-            self._report.rows.append(
-                {**extras, **common, "estimand": estimate.estimand, "scale": estimate.scale, **numbers}
-            )
-
-    def _cite(self, method: Method, sources: dict[str, str]) -> str:
-        """A plug-in loads thousands of files, which are nearly always those of its last fit."""
-        if not sources:
-            return ""
-        if method.name not in self._sources or self._sources[method.name][0] != sources:
-            self._sources[method.name] = sources, json_digest(sources)
-        sources, digest = self._sources[method.name]
-        self._report.sources[digest] = sources
-        return digest
+        report.rows += _rows(fit, common)
 
 
-def _tables_digest(fit: Fit) -> str:
-    def digest(table: pa.Table) -> dict[str, str]:
-        columns, levels = from_arrow(table)
-        return {name: value_digest(values, levels.get(name, ())) for name, values in columns.items()}
+def _rows(fit: Fit, common: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    common |= {"status": fit.status, "message": "\n".join(fit.messages), "faults": ",".join(fit.faults)}
+    for estimate in fit.estimates or [_NO_ESTIMATE]:
+        numbers = {
+            name: float(getattr(estimate, name)) for name in ("estimate", "se", "lower", "upper", "df")
+        }
+        extras = {name: float(value) for name, value in estimate.extras.items()}
+        yield {**extras, **common, "estimand": estimate.estimand, "scale": estimate.scale, **numbers}
 
-    return json_digest({name: digest(table) for name, table in fit.tables.items()})
+
+def _content(fit: Fit, private: bool) -> bytes:
+    if isinstance(fit, RFit):
+        return (fit.reply.withheld() if private else fit.reply).to_bytes()
+    return fit_bytes(fit)
+
+
+def _key(parts: list[object]) -> str:
+    return hashlib.sha256(repr([CONTENT_VERSION, *parts]).encode()).hexdigest()[:32]
+
+
+def _with_givers(name: str, methods: dict[str, Method]) -> list[str]:
+    giver = methods[name].usage.takes
+    return [*(_with_givers(giver, methods) if giver else []), name]

@@ -5,7 +5,7 @@ import pandas as pd
 from samefold.errors import listing
 
 FAILURE_COLUMNS = ["scenario", "method", "reason", "failed", "attempted", "replicates", "message", "faults"]
-DIAGNOSTIC_COLUMNS = ["scenario", "method", "diagnostic", "mean", "mean_mcse", "max"]
+DIAGNOSTIC_COLUMNS = ["scenario", "method", "diagnostic", "mean", "mean_mcse", "min", "max"]
 _RUN = ["scenario", "method"]
 
 
@@ -22,15 +22,38 @@ def failure_table(results: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=FAILURE_COLUMNS)
 
 
+def warning_table(results: pd.DataFrame) -> pd.DataFrame:
+    """Each message of a usable fit, with its method and its number of fits; the commonest first."""
+    warned = results[(results["status"] == "ok") & (results["message"] != "")]
+    fits = warned.drop_duplicates([*_RUN, "replicate", "message"])
+    lines = fits[["method"]].assign(message=fits["message"].map(str.splitlines)).explode("message")
+    return lines.value_counts(["method", "message"]).reset_index(name="fits")
+
+
+def without_answers(results: pd.DataFrame) -> list[str]:
+    """The methods that have no usable fit at all."""
+    usable = (results["status"] == "ok").groupby(results["method"], sort=False).any()
+    return list(usable.index[~usable])
+
+
 def diagnostic_table(results: pd.DataFrame) -> pd.DataFrame:
     """The `diag_` columns over all fits that reported them, failed ones included."""
     names = [name for name in results.select_dtypes(["number", "bool"]) if str(name).startswith("diag_")]
     if not names:
         return pd.DataFrame(columns=DIAGNOSTIC_COLUMNS)
-    # A fit counts once, by the largest value among its estimands.
-    fits = results.groupby([*_RUN, "replicate"], sort=False)[names].max().astype(float)
+    # A fit counts once, by the most extreme value among its estimands.
+    extremes = {name: "min" if name.startswith("diag_min_") else "max" for name in names}
+    fits = results.groupby([*_RUN, "replicate"], sort=False).agg(extremes).astype(float)
     rows = [
-        [scenario, method, name.removeprefix("diag_"), values.mean(), values.sem(), values.max()]
+        [
+            scenario,
+            method,
+            name.removeprefix("diag_"),
+            values.mean(),
+            values.sem(),
+            values.min(),
+            values.max(),
+        ]
         for (scenario, method), group in fits.groupby(level=_RUN, sort=False)
         for name, values in group.items()
         if values.notna().any()

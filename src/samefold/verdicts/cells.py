@@ -10,8 +10,13 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from samefold.arrays import Floats, Mask
+from samefold.methods.fit import BUILT_INTERVAL
 
+# Faults of the code or the machine. They say nothing about the sample, so none is ever allowed.
+ACCIDENTS = ("error", "crashed", "timeout")
 EXTRAS = (
+    "p_value",
+    BUILT_INTERVAL,
     "outcome_range",
     "n",
     "se_ht",

@@ -74,6 +74,7 @@ class Margins(Settings):
     coverage_floor: Share = 0.90
     over_coverage: Share = 0.99
     se_ratio: Band = (0.80, 1.20)
+    width: Annotated[float, Field(gt=1)] = 1.5
 
     # Paired comparisons.
     similarity: PositiveFloat = 0.15
@@ -107,6 +108,8 @@ class Comparison(Settings):
     tolerance: Annotated[float, Field(ge=0)] | None = None
     scenarios: Annotated[Patterns, Field(min_length=1)] = ("*",)
     parts: Parts = PARTS
+    # Patterns of estimands and scenarios, and the names `p_value` and `df`.
+    leave_out: Patterns = ()
 
     @model_validator(mode="after")
     def _two_methods(self) -> Self:
@@ -116,6 +119,9 @@ class Comparison(Settings):
 
     def covers(self, scenario: str, method: str) -> bool:
         return method in (self.subject, self.reference) and selects(self.scenarios, scenario)
+
+    def leaves_out(self, scenario: str, estimand: str) -> bool:
+        return selects(self.leave_out, scenario) or selects(self.leave_out, estimand)
 
 
 class Property(Settings):
@@ -161,5 +167,7 @@ class Design(Settings):
     properties: tuple[Property, ...] = ()
     # Truth tests are always reported, and are requirements only in these scenarios.
     truth_scenarios: Patterns = ()
+    # Here a method's truth is its own large-sample limit, so two methods' truths need not be equal.
+    own_limits: Patterns = ()
     # The run has fewer replicates than the study declares, so an undecided row does not fail it.
     scaled_down: bool = False

@@ -5,24 +5,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from samefold.verdicts.clauses import Clause, Route, Ruling, above, holds, survives, within
+from samefold.verdicts.clauses import Clause, Route, Ruling, above, below, holds, survives, within
 from samefold.verdicts.design import Part, Requirement
 from samefold.verdicts.montecarlo import Statistic
 from samefold.verdicts.performance import Performance
 
+# An interval is as wide as another if the two medians are within this factor.
+_AS_WIDE = 1.05
+
 
 class Equivalence:
-    """The four legs, on the replicates that both sides kept."""
+    """The five legs, on the replicates that both sides kept."""
 
     def __init__(self, subject: Performance, reference: Performance, parts: tuple[Part, ...]) -> None:
         margins = subject.margins
         s, r = on_pairs(subject, reference)
-        self._losses = max(subject.losses, reference.losses, key=lambda clause: clause.statistic.point)
+        self._losses = max(subject.losses, reference.losses, key=lambda c: (not c.holds, c.statistic.point))
         self._attempted, self._unpaired = s.cell.attempted, s.cell.lost
 
         self._margin = margins.similarity * math.sqrt((s.sd**2 + r.sd**2) / 2)
         self._difference = paired_difference(s, r)
-        self._rmse, self._coverage = _truth_legs(s, r)
+        self._rmse, self._coverage, nearer = _truth_legs(s, r)
         self._excess = _calibration_excess(s, r)
         rmse = Clause("rmse", "estimate", self._rmse, ceiling=margins.rmse_ratio)
         calibration = Clause("calibration", "se", self._excess, ceiling=margins.calibration_excess)
@@ -31,12 +34,16 @@ class Equivalence:
             rmse,
             Clause("coverage", "interval", self._coverage, -margins.coverage_shortfall),
             calibration,
+            _width(s, r),
         ]
         self._legs = within(legs, parts)
         self._superiority: Route = []
         if len(self._legs) == len(legs):
-            better = Clause("coverage", "interval", self._coverage, above(0))
-            self._superiority = [better, rmse, calibration, *subject.truth_test]
+            short = Clause(
+                "reference coverage", "interval", r.coverage, ceiling=below(margins.nominal_coverage)
+            )
+            better = Clause("nearer coverage", "interval", nearer, above(0))
+            self._superiority = [short, better, rmse, calibration, *subject.truth_test]
         self._resolution = self._excess.high - self._excess.point
         sharp = self._excess.reliable and self._resolution <= margins.calibration_excess
         too_few = not self._rmse.reliable and not self._excess.reliable
@@ -91,22 +98,38 @@ def paired_difference(first: Performance, second: Performance) -> Statistic:
     return first.monte_carlo.mean((first.cell.estimate - second.cell.estimate)[first.cell.kept], first.refill)
 
 
-def _truth_legs(s: Performance, r: Performance) -> tuple[Statistic, Statistic]:
-    """The RMSE ratio and the coverage difference. In the fill the subject does worst, the reference best."""
+def _width(s: Performance, r: Performance) -> Clause:
+    """Too wide an interval is no fault of the subject's if the reference's is as wide."""
+    narrow = s.narrow
+    if r.width_ratio.point > narrow.ceiling:
+        reference = narrow.statistic.point * r.median_width.point / np.float64(s.median_width.point)
+        return replace(narrow, ceiling=float(np.fmax(narrow.ceiling, _AS_WIDE * reference)))
+    return narrow
+
+
+def _truth_legs(s: Performance, r: Performance) -> tuple[Statistic, Statistic, Statistic]:
+    """The RMSE ratio, the coverage difference, and how much nearer to the nominal rate the subject covers.
+
+    In the fill the subject does worst, and the reference best.
+    """
     if s.survivors < 2 or not (s.cell.has_truth and r.cell.has_truth):
-        return Statistic(), Statistic()
-    kept = s.cell.kept
-    rows = np.where(kept, [kept, s.cell.error**2, r.cell.error**2, s.cell.covered - r.cell.covered], 0)
-    size, squared_s, squared_r, gained = s.monte_carlo.resampled_sums(rows, s.cell.key.scenario)
-    rmse, coverage = [np.sqrt(squared_s / squared_r)], [gained / size]
+        return Statistic(), Statistic(), Statistic()
+    kept, nominal, attempted = s.cell.kept, s.margins.nominal_coverage, s.cell.attempted
+    rows = np.where(kept, [kept, s.cell.error**2, r.cell.error**2, s.cell.covered, r.cell.covered], 0)
+    size, squared_s, squared_r, hits_s, hits_r = s.monte_carlo.resampled_sums(rows, s.cell.key.scenario)
+    rmse, coverage = [np.sqrt(squared_s / squared_r)], [(hits_s - hits_r) / size]
+    nearer = [nominal - hits_r / size - np.abs(hits_s / size - nominal)]
     if s.refill:
-        lost = s.cell.attempted - size
+        lost = attempted - size
         rmse.append(np.sqrt((squared_s + lost * rows[1].max()) / squared_r))
-        coverage.append((gained - lost) / s.cell.attempted)
-    ratio, difference = (
-        s.monte_carlo.percentile(np.array(draws), s.survivors, one_sided=True) for draws in (rmse, coverage)
+        coverage.append((hits_s - hits_r - lost) / attempted)
+        furthest = np.maximum(*(np.abs((hits_s + more) / attempted - nominal) for more in (0, lost)))
+        nearer.append(nominal - (hits_r + lost) / attempted - furthest)
+    ratio, difference, gain = (
+        s.monte_carlo.percentile(np.array(draws), s.survivors, one_sided=True)
+        for draws in (rmse, coverage, nearer)
     )
-    return ratio, difference
+    return ratio, difference, gain
 
 
 def _calibration_excess(s: Performance, r: Performance) -> Statistic:

@@ -30,13 +30,13 @@ def positive_route(declared: Property, p: Performance) -> Route:
                 Clause("reported_efficiency", "se", reported, *margins.efficiency),
             ]
         case "root_n_and_efficiency":
-            return [unbiased, p.covers, _point_se_ratio(p, margins.se_ratio)]
+            return [unbiased, p.covers, p.narrow, _point_se_ratio(p, margins.se_ratio)]
         case "type_i_error":
-            return [Clause("rejection", "se", p.rejection, ceiling=margins.type_i_error), p.covers]
+            return [Clause("rejection", "se", p.rejection, ceiling=margins.type_i_error), p.covers, p.narrow]
         case "power":
             return [Clause("rejection", "se", p.rejection, margins.power)]
         case "few_cluster_reference":
-            return [unbiased, p.covers]
+            return [unbiased, p.covers, p.narrow]
         case _:
             return [unbiased]
 

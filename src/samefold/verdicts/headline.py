@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import pandas as pd
 
 from samefold.verdicts.design import PARTS, Comparison, restricted
-from samefold.verdicts.matching import in_words
+from samefold.verdicts.matching import NOUNS, in_words
+from samefold.verdicts.paired import Pairing
 
 # Past this many comparisons, one count reads better than a sentence for each.
 _MOST_TOLD = 3
 
 
 def headline(
-    compared: Sequence[tuple[Comparison, pd.DataFrame]],
+    compared: Sequence[tuple[Pairing, pd.DataFrame]],
     truth: pd.DataFrame,
     properties: pd.DataFrame,
     families: pd.DataFrame,
@@ -21,11 +22,11 @@ def headline(
 ) -> str:
     judged = properties[properties["required"].astype(bool)]
     if len(compared) <= _MOST_TOLD:
-        sentences = [_comparison(comparison, rows) for comparison, rows in compared]
+        sentences = [_comparison(pairing, rows) for pairing, rows in compared]
     else:
         every = pd.concat([rows for _, rows in compared if len(rows)] or [compared[0][1]])
         sentences = [_tally("Paired comparisons", every, "met")]
-        sentences += [_comparison(comparison, rows) for comparison, rows in compared if rows.empty]
+        sentences += [_comparison(p, rows) for p, rows in compared if rows.empty or p.lacking]
     required = truth["required"].astype(bool)
     sentences += [
         _tally("Truth tests", truth[required], "passed"),
@@ -43,14 +44,37 @@ def headline(
     return " ".join(filter(None, sentences)) or "No comparison, truth or property was there to judge."
 
 
-def _comparison(comparison: Comparison, rows: pd.DataFrame) -> str:
-    subject, reference, parts = comparison.subject, comparison.reference, comparison.parts
+def _comparison(pairing: Pairing, rows: pd.DataFrame) -> str:
+    subject, reference = pairing.comparison.subject, pairing.comparison.reference
     if rows.empty:
-        return f"{subject} and {reference} were not compared: they do not estimate the same things."
-    matching = rows[[f"{part}_matches" for part in parts]].all(axis=1)
+        return f"{subject} and {reference} were not compared: they have no estimand in common."
+    if not pairing.lacking:
+        return _on_pairs(pairing.comparison, rows)
+    shared = (
+        "Their shared estimands meet the requirement" if rows["met"].all() else "Nor do all the rest meet it"
+    )
+    return f"The comparison of {subject} with {reference} is not met. {pairing.shortfall} {shared}."
+
+
+def _agreeing(rows: pd.DataFrame, parts: tuple[str, ...]) -> str:
+    """What agreed in every row, then what was compared in only some, and what in none."""
+    counts = {q: sum(q in row.split(", ") for row in rows["compared"]) for q in NOUNS}
+    every, some = (
+        [q for q, n in counts.items() if n and (n == len(rows)) == whole] for whole in (True, False)
+    )
+    text = f"the {in_words(every or some)} agree{_extent(rows)}."
+    if every and some:
+        text += f" So do the {in_words(some)}, where both give them."
+    if parts != PARTS:
+        return f"{text} Nothing else was required to match."
+    return text + " Neither gives intervals, so none were compared." * (not counts["interval"])
+
+
+def _on_pairs(comparison: Comparison, rows: pd.DataFrame) -> str:
+    subject, reference, parts = comparison.subject, comparison.reference, comparison.parts
+    matching = rows["conclusion"].str.startswith("matches")
     if matching.all():
-        scope = "" if parts == PARTS else " Nothing else was required to match."
-        return f"{subject} matches {reference}: the {in_words(parts)} agree{_extent(rows)}.{scope}"
+        return f"{subject} matches {reference}: {_agreeing(rows, parts)}"
     if comparison.require == "matches" or (rows["monte_carlo"] == "").all():
         return _mismatch(comparison, rows[~matching], len(rows))
     goal = restricted("equivalent to" if comparison.require == "equivalent" else "not inferior to", parts)
@@ -60,7 +84,10 @@ def _comparison(comparison: Comparison, rows: pd.DataFrame) -> str:
         return f"Whether {subject} is {goal} {reference} is undecided; {_needed(rows)}."
     met, undecided = rows["met"].sum(), (~rows["decided"]).sum()
     if met == len(rows):
-        return f"{subject} is {goal} {reference} in {_share(met, met, 'all')}, without matching it exactly."
+        exactly = (
+            f", and matches it in {matching.sum():,}" if matching.any() else ", without matching it exactly"
+        )
+        return f"{subject} is {goal} {reference} in {_share(met, met, 'all')}{exactly}."
     counts = {"not met": len(rows) - met - undecided, "undecided": undecided}
     rest = " and ".join(f"{count:,} {label}" for label, count in counts.items() if count)
     if not met:
@@ -91,7 +118,7 @@ def _extent(rows: pd.DataFrame) -> str:
     text += f" in {scenarios:,} scenarios" if scenarios > 1 else ""
     if (rows["pairs"] < rows["attempted"]).any():
         lost = (rows["attempted"] - rows["pairs"]).groupby(rows["scenario"]).max().sum()
-        return f"{text}, apart from {lost:,} of the replicates, on which both failed"
+        return f"{text}, apart from {lost:,} of the replicates, on which neither has an answer"
     return f"{text}, on every replicate" if rows["attempted"].max() > 1 else text
 
 

@@ -1,7 +1,7 @@
 """Judges a results table against a design."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 
 import numpy as np
@@ -14,7 +14,7 @@ from samefold.verdicts.conventions import convention_rows
 from samefold.verdicts.design import Design, selects
 from samefold.verdicts.headline import headline
 from samefold.verdicts.montecarlo import MonteCarlo
-from samefold.verdicts.paired import find_pairs, gaps, paired_row
+from samefold.verdicts.paired import check_truths, find_pairs, paired_row
 from samefold.verdicts.performance import Performance, truth_row
 from samefold.verdicts.properties import family_rows, judge_property
 from samefold.verdicts.results import prepare
@@ -56,6 +56,15 @@ class Verdicts:
     diagnostics: pd.DataFrame
     # Declared comparisons that gave no row, or left a gap. Comparing nothing meets no requirement.
     uncompared: int
+    # What was found beside the table that no policy excuses, such as a method with no usable fit.
+    objections: tuple[str, ...] = ()
+    # Requirements that were judged beside the table, and are not met.
+    shortfalls: tuple[str, ...] = ()
+
+    def despite(self, objections: Sequence[str], shortfalls: Sequence[str] = ()) -> "Verdicts":
+        """The same rows, under a conclusion that starts with what else is wrong."""
+        headline = " ".join([*objections, *shortfalls, self.headline])
+        return replace(self, headline=headline, objections=tuple(objections), shortfalls=tuple(shortfalls))
 
     @property
     def truth_tests(self) -> pd.DataFrame:
@@ -64,33 +73,36 @@ class Verdicts:
 
     @property
     def required(self) -> bool:
-        """Whether the design requires anything."""
-        return bool(self.design.comparisons or self.design.truth_scenarios or len(self.families))
+        """Whether anything could fail."""
+        stated = self.design.comparisons or self.design.truth_scenarios or len(self.families)
+        return bool(stated or self._failed_outright)
 
     @property
     def passed(self) -> bool:
         """Whether every requirement is met."""
-        return not self.uncompared and not self._unmet()
+        return not self._failed_outright and not self._unmet()
 
     @property
     def failed(self) -> bool:
         """Whether a requirement has failed. In a full run, one that stays undecided has."""
         unmet = self._unmet()
-        return bool(self.uncompared) or (any(unmet) if self.design.scaled_down else bool(unmet))
+        return self._failed_outright or (any(unmet) if self.design.scaled_down else bool(unmet))
 
     @property
     def exit_status(self) -> int:
-        return int(self.failed and self.design.policy == "gated")
+        return int(bool(self.objections) or (self.failed and self.design.policy == "gated"))
 
     @property
     def outcome(self) -> str:
         """The standing of the requirements, in a few words."""
+        if self.objections:
+            return "This run does not pass"
         if self.failed:
-            decided = self.uncompared or any(self._unmet())
+            decided = self._failed_outright or any(self._unmet())
             words = "A requirement is not met" if decided else "A requirement is undecided, and so not met"
             return words + (" (reported, not gated)" if self.design.policy == "reporting" else "")
         if not self.passed:
-            return "Too short to decide; neither side has failed"
+            return "Too short to decide; no requirement has failed"
         return "Every requirement is met" if self.required else "No requirement was stated"
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -98,6 +110,10 @@ class Verdicts:
         others = ("properties", "families", "legs", "conventions", "failures", "diagnostics")
         filled = {name: table for name in others if len(table := getattr(self, name))}
         return {"paired": self.paired, "truth": self.truth, **filled}
+
+    @property
+    def _failed_outright(self) -> bool:
+        return bool(self.uncompared or self.objections or self.shortfalls)
 
     def _unmet(self) -> list[bool]:
         """For each requirement that is not met, whether that is decided."""
@@ -128,19 +144,18 @@ def judge(results: pd.DataFrame, design: Design) -> Verdicts:
     performances = {key: Performance(cell, monte_carlo) for key, cell in cells.items()}
     short = design.scaled_down
 
-    by_comparison, conventions, left_out, covered = [], [], [], []
-    for comparison in design.comparisons:
-        keys, skipped = find_pairs(comparison, cells)
+    pairings = [find_pairs(comparison, cells) for comparison in design.comparisons]
+    by_comparison, conventions = [], []
+    for pairing in pairings:
         pairs = [
-            _on_one_scale(performances[one], performances[other], monte_carlo, notes) for one, other in keys
+            _alike(performances[one], performances[other], design, notes) for one, other in pairing.pairs
         ]
-        by_comparison.append([paired_row(comparison, *pair, scaled_down=short) for pair in pairs])
-        conventions += convention_rows(comparison, pairs, scaled_down=short)
-        notes += skipped
-        unmet = gaps(comparison, cells, keys) if keys else []
-        left_out += unmet
-        if keys and not unmet:
-            covered.append((comparison, keys))
+        check_truths([(subject.cell, reference.cell) for subject, reference in pairs])
+        by_comparison.append([paired_row(pairing.comparison, *pair, scaled_down=short) for pair in pairs])
+        conventions += convention_rows(pairing.comparison, pairs, scaled_down=short)
+        notes += pairing.notes
+        if not pairing.pairs:
+            notes += filter(None, [pairing.shortfall])
 
     truths = []
     for key, performance in performances.items():
@@ -155,15 +170,13 @@ def judge(results: pd.DataFrame, design: Design) -> Verdicts:
     properties = _frame("properties", (cell.row() for cell in judged))
     families = _frame("families", family_rows(judged))
     paired = _frame("paired", (row for rows in by_comparison for row in rows))
-    compared = [
-        (c, _frame("paired", rows)) for c, rows in zip(design.comparisons, by_comparison, strict=True)
-    ]
+    compared = [(p, _frame("paired", rows)) for p, rows in zip(pairings, by_comparison, strict=True)]
     legs = _take_legs({"paired": paired, "truth": truth, "properties": properties})
     tests = _truth_tests(truth, properties)
     summary = headline(compared, tests, properties, families, scaled_down=short)
     return Verdicts(
         design=design,
-        headline=" ".join([summary, *left_out, *limits(covered, cells)]),
+        headline=" ".join([summary, *limits([p for p in pairings if p.pairs], cells)]),
         notes=list(dict.fromkeys(notes + _caveats(paired, truth, tests))),
         paired=paired,
         truth=truth,
@@ -173,21 +186,28 @@ def judge(results: pd.DataFrame, design: Design) -> Verdicts:
         conventions=_frame("conventions", conventions),
         failures=failure_table(table),
         diagnostics=diagnostic_table(table),
-        uncompared=sum(not rows for rows in by_comparison) + len(left_out),
+        uncompared=sum(bool(pairing.lacking or not pairing.pairs) for pairing in pairings),
     )
 
 
-def _on_one_scale(
-    subject: Performance, reference: Performance, monte_carlo: MonteCarlo, notes: list[str]
+def _alike(
+    subject: Performance, reference: Performance, design: Design, notes: list[str]
 ) -> tuple[Performance, Performance]:
-    """Sides that use different scales are still compared: leaving the row out could make the rest read as a match."""
-    cells = subject.cell, reference.cell
-    if cells[0].scale == cells[1].scale or not all((cell.status == "ok").any() for cell in cells):
-        return subject, reference
-    notes.append(f"Only one side gives the standard error of {cells[0].key.estimand} on the log scale.")
-    return Performance(cells[0].on_log_scale(), monte_carlo), Performance(
-        cells[1].on_log_scale(), monte_carlo
+    """Both sides on one scale, and against the reference's truth where each has its own.
+
+    Sides that use different scales are still compared: leaving the row out could make the rest read as a match.
+    """
+    one, other = subject.cell, reference.cell
+    if one.scale != other.scale and all((cell.status == "ok").any() for cell in (one, other)):
+        notes.append(f"Only one side gives the standard error of {one.key.estimand} on the log scale.")
+        one, other = one.on_log_scale(), other.on_log_scale()
+    if selects(design.own_limits, one.key.scenario) or one.scale != other.scale:
+        one = replace(one, truth=other.truth)
+    first, second = (
+        side if cell is side.cell else Performance(cell, side.monte_carlo)
+        for side, cell in ((subject, one), (reference, other))
     )
+    return first, second
 
 
 def _frame(name: str, rows: Iterable[Mapping[str, object]]) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv, stdtrit
+from scipy.special import betaincinv, ndtri, stdtrit
 
 from samefold.arrays import Floats
 from samefold.files import json_digest
@@ -73,6 +73,14 @@ class MonteCarlo:
             self.mean(np.append(values, np.repeat(extremes, [low, refill - low]))) for low in _splits(refill)
         )
         return Statistic(point, point - half, point + half, mcse, size >= FEWEST_FOR_STUDENT, fills)
+
+    def median(self, values: Floats) -> Statistic:
+        """The limits are order statistics, by the normal approximation to the count below the median."""
+        if len(values) == 0:
+            return Statistic()
+        reach = min(-float(ndtri(self._tail)) / (2 * math.sqrt(len(values))), 0.5)
+        point, low, high = map(float, np.quantile(values, [0.5, 0.5 - reach, 0.5 + reach]))
+        return Statistic(point, low, high, reliable=len(values) >= FEWEST_FOR_STUDENT)
 
     def rate(self, outcomes: Floats, refill: int = 0) -> Statistic:
         """Clopper and Pearson's interval. Fills try every count of successes among the lost values."""

@@ -1,73 +1,84 @@
 """Finds the pairs of cells that a comparison declares, and judges each at both strengths."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from samefold.errors import listing, raise_problems
 from samefold.verdicts.cells import Cell, Key
-from samefold.verdicts.design import PARTS, Comparison, restricted
+from samefold.verdicts.design import Comparison, restricted
 from samefold.verdicts.equivalence import Equivalence
 from samefold.verdicts.matching import Match
 from samefold.verdicts.performance import Performance
 from samefold.verdicts.results import SOURCE
 from samefold.verdicts.spelling import check_spellings
 
+_SAME_TRUTH = 1e-6
 
-def find_pairs(comparison: Comparison, cells: Mapping[Key, Cell]) -> tuple[list[tuple[Key, Key]], list[str]]:
-    """The subject's and reference's cells that estimate the same thing, and notes on the others."""
-    sides = (comparison.subject, comparison.reference)
-    chosen = [key for key in cells if comparison.covers(key.scenario, key.method)]
-    pairs, alone, notes = [], [], []
+
+@dataclass(frozen=True)
+class Pairing:
+    """What became of the cells that a comparison covers."""
+
+    comparison: Comparison
+    pairs: list[tuple[Key, Key]]  # the subject's and the reference's, where they estimate the same thing
+    lacking: list[Key]  # the reference's others; the comparison is not met while there is one
+    spare: list[Key]  # the subject's others
+    left_out: list[Key]  # as the study asks
+    notes: list[str]
+
+    @property
+    def shortfall(self) -> str:
+        """What keeps the comparison from being met, however well its pairs agree."""
+        if not self.lacking:
+            return ""
+        answered = {subject.scenario for subject, _ in self.pairs} | {key.scenario for key in self.spare}
+        names = [
+            key.estimand if key.scenario in answered else f"the scenario {key.scenario}"
+            for key in self.lacking
+        ]
+        spare = list(dict.fromkeys(key.estimand for key in self.spare))
+        remedy = f"It alone gives {listing(spare, 3)}; name them alike, or" if spare else "If that is meant,"
+        return (
+            f"{self.comparison.subject} has no counterpart of {listing(list(dict.fromkeys(names)), 3)}, which "
+            f"{self.comparison.reference} gives. {remedy} say so with `leave_out`."
+        )
+
+
+def find_pairs(comparison: Comparison, cells: Mapping[Key, Cell]) -> Pairing:
+    sides = subject, reference = comparison.subject, comparison.reference
+    covered = [key for key in cells if comparison.covers(key.scenario, key.method)]
+    left_out = [key for key in covered if comparison.leaves_out(key.scenario, key.estimand)]
+    chosen = [key for key in covered if not comparison.leaves_out(key.scenario, key.estimand)]
+    pairs, notes = [], []
     for key in chosen:
-        partner = key._replace(method=sides[key.method == comparison.subject])
-        if partner not in cells:
-            alone.append(key)
-        elif key.method == comparison.subject:
-            if obstacle := _obstacle(cells[key], cells[partner]):
-                notes.append(f"{sides[0]} and {sides[1]} were not compared where {obstacle}.")
+        if key.method == subject and (partner := key._replace(method=reference)) in cells:
+            targets = cells[key].target, cells[partner].target
+            if all(targets) and targets[0] != targets[1]:
+                notes.append(
+                    f"{subject} and {reference} were not compared where they estimate different things: "
+                    f"{targets[0]}, and {targets[1]}."
+                )
             else:
                 pairs.append((key, partner))
-    if alone and not pairs and not notes:
-        notes.append(f"{sides[0]} and {sides[1]} have no estimand in common, so they were not compared.")
-    if alone:
-        notes.append(f"Not compared, because only one side has it: {listing(alone, most=3)}.")
-    check_spellings(comparison, cells, alone)
-    check_paired([(cells[subject], cells[reference]) for subject, reference in pairs])
-    return pairs, notes
+    paired = {key for pair in pairs for key in pair}
+    spare, lacking = ([key for key in chosen if key.method == side and key not in paired] for side in sides)
+    check_spellings(comparison, cells, spare + lacking)
+    check_paired([(cells[one], cells[other]) for one, other in pairs])
+    return Pairing(comparison, pairs, lacking, spare, left_out, notes)
 
 
-def gaps(comparison: Comparison, cells: Iterable[Key], pairs: list[tuple[Key, Key]]) -> list[str]:
-    """What keeps a comparison from being met, however well its pairs agree."""
-    sides = (comparison.subject, comparison.reference)
-    estimands: dict[str, dict[str, set[str]]] = {}
-    for key in cells:
-        if comparison.covers(key.scenario, key.method):
-            estimands.setdefault(key.scenario, {side: set() for side in sides})[key.method].add(key.estimand)
-    paired = {subject.scenario for subject, _ in pairs}
-    unpaired, found = [], []
-    for scenario, by_method in estimands.items():
-        ours, theirs = (by_method[side] for side in sides)
-        if ours and theirs and scenario not in paired:
-            unpaired.append(scenario)
-        # A leftover on each side may be one estimand under two names, which must not escape.
-        elif ours - theirs and theirs - ours:
-            found.append(
-                f"Only {sides[0]} gives {listing(sorted(ours - theirs))}, and only {sides[1]} gives "
-                f"{listing(sorted(theirs - ours))}. Name them alike, or leave them out on one side."
-            )
-    if unpaired:
-        found.append(
-            f"{sides[0]} and {sides[1]} were not compared in {listing(unpaired)}, "
-            "where they do not estimate the same things."
-        )
-    return list(dict.fromkeys(found))
-
-
-def _obstacle(subject: Cell, reference: Cell) -> str:
-    if subject.target and reference.target and subject.target != reference.target:
-        return f"they estimate different things: {subject.target}, and {reference.target}"
-    return ""
+def check_truths(pairs: list[tuple[Cell, Cell]]) -> None:
+    """Each side would be judged against its own truth, and any bias could then pass."""
+    unequal = [
+        str(one.key)
+        for one, other in pairs
+        if (np.abs(one.truth - other.truth) > _SAME_TRUTH * np.fmax(np.abs(other.truth), other.se)).any()
+    ]
+    remedy = "Give both sides one truth for each estimand and replicate."
+    problem = f"the `truth` of {listing(unequal, most=3)} is not that of the reference. {remedy}"
+    raise_problems([problem] if unequal else [], SOURCE)
 
 
 def check_paired(pairs: list[tuple[Cell, Cell]]) -> None:
@@ -88,22 +99,22 @@ def paired_row(
     comparison: Comparison, subject: Performance, reference: Performance, *, scaled_down: bool
 ) -> dict[str, object]:
     cell, parts = subject.cell, comparison.parts
-    match = Match(cell, reference.cell, comparison.tolerance)
+    match = Match(cell, reference.cell, comparison, subject.monte_carlo.allowance(cell.attempted))
     equivalence = Equivalence(subject, reference, parts)
     ruling = equivalence.ruling(comparison.require)
     # One real data set supports only a match; a simulation cut to one replicate is merely short.
     repeated = cell.attempted > 1 or (scaled_down and cell.has_truth)
     monte_carlo = restricted(equivalence.conclusion, parts) if repeated else ""
 
-    matches = match.holds(parts)
-    if match.holds(PARTS):
-        conclusion = "matches"
-    elif matches:
-        conclusion = restricted("matches", parts)
-    elif match.pairs == 0:
-        conclusion = " and ".join(breakdown.what for breakdown in match.breakdowns)
+    matches = match.holds(match.compared)
+    if matches:
+        conclusion = restricted("matches", match.parts)
+    elif comparison.require != "matches" and monte_carlo and match.pairs:
+        conclusion = monte_carlo
+    elif match.differing:
+        conclusion = "differs"
     else:
-        conclusion = monte_carlo or ("differs" if match.differing(parts) else "incomplete")
+        conclusion = " and ".join(breakdown.what for breakdown in match.breakdowns) or "incomplete"
 
     by_rules = repeated and comparison.require != "matches" and not matches
     return {
@@ -115,11 +126,11 @@ def paired_row(
         "parts": ", ".join(parts),
         "scale": cell.scale,
         "attempted": cell.attempted,
-        **match.columns(parts),
+        **match.columns(),
         **equivalence.columns(),
         "conclusion": conclusion,
         "monte_carlo": monte_carlo,
-        "reading": match.reading(parts),
+        "reading": match.reading(),
         "required": True,
         "met": ruling.passed if by_rules else matches,
         "decided": ruling.decided if by_rules else True,

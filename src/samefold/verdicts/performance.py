@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from samefold.arrays import Floats
-from samefold.verdicts.cells import Cell
+from samefold.verdicts.cells import ACCIDENTS, Cell
 from samefold.verdicts.clauses import Clause, Route, Ruling, above
-from samefold.verdicts.montecarlo import MonteCarlo, Statistic
+from samefold.verdicts.montecarlo import FEWEST_FOR_STUDENT, MonteCarlo, Statistic
 
 
 class Draws(NamedTuple):
@@ -58,6 +58,19 @@ class Performance:
     def se_ratio(self) -> Statistic:
         return self.monte_carlo.percentile(self.draws.se_ratio, self.survivors)
 
+    @cached_property
+    def median_width(self) -> Statistic:
+        return self.monte_carlo.median((self.cell.upper - self.cell.lower)[self.cell.kept])
+
+    @cached_property
+    def width_ratio(self) -> Statistic:
+        """The median width over that which errors of this size call for: at 95%, 3.92 times the RMSE."""
+        squared, width = self.monte_carlo.mean(self.cell.error[self.cell.kept] ** 2), self.median_width
+        spread = 2 * ndtri((1 + self.margins.nominal_coverage) / 2)
+        needed = spread * np.sqrt(np.maximum([squared.point, squared.high, squared.low], 0))
+        point, low, high = map(float, np.array([width.point, width.low, width.high]) / needed)
+        return Statistic(point, low, high, reliable=self.survivors >= FEWEST_FOR_STUDENT)
+
     def efficiency(self) -> tuple[Statistic, Statistic]:
         """The spread, and the mean standard error, over the least that a regular estimator can have."""
         least = self.average(self.cell.extra["efficiency_bound"] / np.sqrt(self.cell.extra["n"]))
@@ -94,7 +107,8 @@ class Performance:
     @property
     def losses(self) -> Clause:
         lost_share = self.monte_carlo.rate((~self.cell.kept).astype(float))
-        return Clause("losses", "estimate", lost_share, ceiling=self.margins.lost_share, on_point=True)
+        allowed = 0.0 if np.isin(self.cell.status, ACCIDENTS).any() else self.margins.lost_share
+        return Clause("losses", "estimate", lost_share, ceiling=allowed, on_point=True)
 
     def inside(self, bias: Statistic, name: str = "bias") -> Clause:
         margin = self.margins.bias * self.sd
@@ -109,9 +123,14 @@ class Performance:
         return Clause("coverage", "interval", self.coverage, self.margins.coverage_floor)
 
     @property
+    def narrow(self) -> Clause:
+        """Any interval covers if it is wide enough."""
+        return Clause("width", "interval", self.width_ratio, ceiling=self.margins.width, on_point=True)
+
+    @property
     def truth_test(self) -> Route:
         calibrated = Clause("se_ratio", "se", self.se_ratio, *self.margins.se_ratio)
-        return [self.inside(self.bias), self.covers, calibrated]
+        return [self.inside(self.bias), self.covers, calibrated, self.narrow]
 
     def ruling(self, *routes: Route) -> Ruling:
         return Ruling(routes, self.losses, self.cell.attempted)
@@ -145,6 +164,8 @@ class Performance:
             "over_covered": self.coverage.low > self.margins.over_coverage,
             "mean_width": width.point,
             "mean_width_mcse": width.mcse,
+            "median_width": self.median_width.point,
+            "width_ratio": self.width_ratio.point,
         }
 
 

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from samefold.errors import InputError, listing, raise_problems, suggest
-from samefold.methods.fit import Status
+from samefold.methods.fit import BUILT_INTERVAL, Status
 from samefold.verdicts.cells import EXTRAS, Key, half_width
+from samefold.verdicts.usual_columns import refuse_unread_limits, with_own_names
 
 # The columns of results.parquet in every output folder.
 STANDARD = [
@@ -35,6 +36,7 @@ def prepare(given: pd.DataFrame, level: float) -> tuple[pd.DataFrame, list[str]]
 
     The added column `lost_because` is empty for the rows that Monte Carlo summaries can use.
     """
+    given = with_own_names(given)
     _check_shape(given)
     table = given.reset_index(drop=True)
     for name, default in LABELS.items():
@@ -51,8 +53,12 @@ def prepare(given: pd.DataFrame, level: float) -> tuple[pd.DataFrame, list[str]]
 
     notes = []
     if "lower" not in given:
+        refuse_unread_limits(table, [name for name in given if name not in (*STANDARD, *NUMBERS, *LABELS)])
         _add_intervals(table, level)
-        notes.append(f"The table has no intervals, so {level:.0%} Wald intervals were built from `se`.")
+        if table["truth"].notna().any():
+            notes.append(
+                f"The table has no limits, so coverage is that of {level:.0%} Wald intervals from `se`."
+            )
     return table, notes + _mark_losses(table)
 
 
@@ -106,6 +112,7 @@ def _invalid_rows(table: pd.DataFrame) -> list[str]:
 
 
 def _add_intervals(table: pd.DataFrame, level: float) -> None:
+    table[BUILT_INTERVAL] = 1.0
     half = half_width(table["se"].to_numpy(), table["df"].to_numpy(), level)
     estimate, logged = table["estimate"].to_numpy(), table["scale"] == "log"
     with np.errstate(over="ignore", invalid="ignore"):

@@ -6,32 +6,34 @@ import numpy as np
 
 from samefold.errors import listing
 from samefold.verdicts.cells import Cell, Key
-from samefold.verdicts.design import Comparison
-from samefold.verdicts.matching import default_tolerance
+from samefold.verdicts.design import selects
+from samefold.verdicts.matching import NOUNS, WITH_INTERVAL, default_tolerance
+from samefold.verdicts.paired import Pairing
 
-Pairs = Sequence[tuple[Key, Key]]
 _MOST_DECIMALS = 8
 
 
-def limits(compared: Sequence[tuple[Comparison, Pairs]], cells: Mapping[Key, Cell]) -> Iterator[str]:
-    skipped = dict.fromkeys(
-        key for comparison, pairs in compared for key in _skipped(comparison, pairs, cells)
-    )
-    if skipped:
-        yield f"Not compared: {listing(list(skipped), most=1)}."
+def limits(pairings: Sequence[Pairing], cells: Mapping[Key, Cell]) -> Iterator[str]:
+    left_out = [
+        key.estimand
+        if selects(pairing.comparison.leave_out, key.estimand)
+        else f"the scenario {key.scenario}"
+        for pairing in pairings
+        for key in pairing.left_out
+    ]
+    left_out += [NOUNS[q] for pairing in pairings for q in WITH_INTERVAL if q in pairing.comparison.leave_out]
+    if left_out:
+        yield f"Left out on request: {listing(list(dict.fromkeys(left_out)), most=3)}."
+    if spare := [key for pairing in pairings if not pairing.lacking for key in pairing.spare]:
+        yield f"Not compared, since the reference lacks it: {listing(list(dict.fromkeys(spare)), most=1)}."
     rounded = [
         decimals
-        for comparison, pairs in compared
-        for subject, reference in pairs
-        if (decimals := _rounding(cells[subject], cells[reference], comparison.tolerance)) is not None
+        for pairing in pairings
+        for subject, reference in pairing.pairs
+        if (decimals := _rounding(cells[subject], cells[reference], pairing.comparison.tolerance)) is not None
     ]
     if rounded:
         yield f"The numbers are rounded to {max(rounded)} decimal(s), so a smaller difference would not show."
-
-
-def _skipped(comparison: Comparison, pairs: Pairs, cells: Mapping[Key, Cell]) -> list[Key]:
-    paired = {key for pair in pairs for key in pair}
-    return [key for key in cells if key not in paired and comparison.covers(key.scenario, key.method)]
 
 
 def _rounding(subject: Cell, reference: Cell, stated: float | None) -> int | None:

@@ -31,6 +31,19 @@ class REnvironment:
     r_version: str
     digest: str  # the same on every machine that has the same builds and sources
 
+    @property
+    def prefix(self) -> Path:
+        return self.rscript.resolve().parents[1]
+
+    @property
+    def releases(self) -> dict[str, str]:
+        """R's version, and that of each package that is not part of R. A source folder is known by its files."""
+        return {"R": self.r_version} | {
+            name: package.version + f" sha256:{package.sha256[:12]}" * (package.source == "local")
+            for name, package in self.packages.items()
+            if (package.version, package.sha256) != (self.r_version, self.packages["base"].sha256)
+        }
+
     def variables(self, tmp: Path) -> dict[str, str]:
         """The whole process environment. With `--vanilla`, nothing of the user's reaches R."""
         return {
