@@ -2,6 +2,7 @@ import tomllib
 
 import pytest
 
+import samefold as sf
 from samefold.errors import InputError
 from samefold.scaffold import from_script
 
@@ -100,6 +101,9 @@ def test_lmtp_keeps_its_folds_and_gives_the_risk(init):
     assert matched(curve)["methods"]["r"]["use"] == "r:lmtp_survival"
     assert clustered.exit_status == 1
     assert "in the script" in clustered.departure and "split the clusters" in clustered.departure
+    for run in (clustered.run, sf.run(clustered.study)):
+        assert run.paired.met.all() and run.exit_status == 1 and "does not reproduce" in run.verdicts.headline
+    assert 'id="conclusion" class="unmet"' in (point.study.parent / "runs/study-3/report.html").read_text()
 
 
 def test_learners_that_only_r_has_are_taken_from_r(init):

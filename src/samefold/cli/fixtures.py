@@ -13,11 +13,16 @@ Root = Annotated[Path, typer.Option(help="The folder that holds fixtures/ and ma
 
 
 @app.command()
-def verify(root: Root = Path()) -> None:
+def verify(
+    root: Root = Path(),
+    without_data: Annotated[
+        bool, typer.Option("--without-data", help="Where a data file is not here, check only the hashes.")
+    ] = False,
+) -> None:
     """Check every hash, refit Python, and require its recorded numbers and its matches with R. Needs no R."""
     from samefold import fixtures
 
-    verification = fixtures.verify(root)
+    verification = fixtures.verify(root, without_data=without_data)
     typer.echo(verification)
     raise typer.Exit(0 if verification.passed else 1)
 

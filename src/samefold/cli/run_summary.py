@@ -9,6 +9,7 @@ from rich.table import Table
 
 from samefold.cli.summary import print_verdicts
 from samefold.explain import unmatched
+from samefold.host.quotes import WITHHELD
 from samefold.private_log import PRIVATE_LOG, brief
 from samefold.report.sections import fault_readings
 from samefold.running import Run
@@ -37,6 +38,8 @@ def print_run(run: Run, out: Path) -> None:
         _print(
             f"Private, since it may quote rows; all of it is in {out / PRIVATE_LOG}:", *brief(run.private), ""
         )
+    elif results["message"].str.contains(WITHHELD, regex=False).any():
+        reused.append(f"The texts that are withheld here are in {out / PRIVATE_LOG}.")
     print_verdicts(
         run.verdicts, results, [*fault_readings(results), *run.benchmark_remarks, *run.notes, *reused]
     )

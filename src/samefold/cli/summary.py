@@ -96,7 +96,7 @@ def _print(
     console.print(f"{title} ({shared})" if shared else title, style="bold")
     console.print(table)
     if len(frame) > _MOST_ROWS:
-        console.print(f"and {len(frame) - _MOST_ROWS:,} more; rows that did not pass are shown first.")
+        console.print(f"and {len(frame) - _MOST_ROWS:,} more; rows that did not pass were chosen first.")
     console.print()
 
 

@@ -33,7 +33,7 @@ def limits(pairings: Sequence[Pairing], cells: Mapping[Key, Cell]) -> Iterator[s
         if (decimals := _rounding(cells[subject], cells[reference], pairing.comparison.tolerance)) is not None
     ]
     if rounded:
-        yield f"The numbers are rounded to {max(rounded)} decimal(s), so a smaller difference would not show."
+        yield f"The numbers look rounded to {max(rounded)} decimal(s), which would hide a smaller difference."
 
 
 def _rounding(subject: Cell, reference: Cell, stated: float | None) -> int | None:

@@ -1,0 +1,1 @@
+"""The project in which conformance/planted_faults.py plants faults, and the faults."""
