@@ -1,7 +1,8 @@
 # Reading one sample from its Arrow file.
 
-# Text becomes a factor with levels in byte order, which is how Python codes it.
+# Text becomes a factor with the levels that occur, in their own order or else in byte order, as in Python.
 as_plain <- function(column, levels_from = column) {
+  if (is.factor(levels_from)) return(factor(as.character(column), levels(droplevels(levels_from))))
   if (is.character(column)) factor(column, sort(unique(levels_from), method = "radix")) else column
 }
 

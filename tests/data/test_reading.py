@@ -194,9 +194,12 @@ def test_categorical_and_nullable_columns():
 
 def test_unusable_frames_are_refused_only_where_they_are_used():
     frame = pd.DataFrame({"x": [1, 2, 3], "mixed": [1.5, "<1", 2], "lab": ["1", "2", "n/a"]})
-    assert as_table(frame, expected=["x"]).column_names == ["x", "lab"]
-    with pytest.raises(InputError, match="'mixed' is not all numbers"):
-        as_table(frame)
+    frame["nested"] = [[1], [2, 3], []]
+    assert as_table(frame, expected=["x"])["x"].to_pylist() == [1, 2, 3]
+    with pytest.raises(InputError, match="'nested' holds values of type list"):
+        as_table(frame, expected=["nested"])
+    with pytest.raises(InputError, match="'mixed' holds numbers, but also '<1' in row 2"):
+        as_table(frame, expected=["mixed"])
     with pytest.raises(InputError, match="'n/a' in row 3"):
         as_table(frame, expected=["lab"])
     with pytest.raises(InputError, match="differ in length"):

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from samefold.data.columns import from_arrow, to_arrow
+from samefold.data.columns import from_arrow, to_arrow, values_of
 from samefold.data.plans import plan_column
 from samefold.data.sample import Sample
+from samefold.errors import InputError
 
 
 def arrow_bytes(batches: Sequence[pa.RecordBatch]) -> bytes:
@@ -33,7 +36,33 @@ def compressed_bytes(table: pa.Table) -> bytes:
 
 
 def samples_bytes(samples: Sequence[Sample]) -> bytes:
-    return arrow_bytes([to_arrow(sample.columns, sample.levels) for sample in samples])
+    batches = [to_arrow(sample.columns, sample.levels) for sample in samples]
+    ordered = {
+        field.name for batch in batches for field in batch.schema if pa.types.is_dictionary(field.type)
+    }
+    for name in ordered if len(samples) > 1 else ():
+        # A file has one dictionary for each column.
+        levels = pa.array(_merged(name, [sample.levels.get(name, ()) for sample in samples]), pa.string())
+        for index, batch in enumerate(batches):
+            if name in batch.schema.names:
+                codes = pc.index_in(batch[name].cast(pa.string()), levels)
+                column = pa.DictionaryArray.from_arrays(codes, levels)
+                batches[index] = batch.set_column(batch.schema.get_field_index(name), name, column)
+    return arrow_bytes(batches)
+
+
+def _merged(name: str, orders: Sequence[tuple[str, ...]]) -> list[str]:
+    """One order of levels that agrees with each draw's, whichever levels a draw lacks."""
+    sorter = TopologicalSorter[str]()
+    for order in dict.fromkeys(orders):
+        for position, level in enumerate(order):
+            sorter.add(level, *order[max(position - 1, 0) : position])
+    try:
+        return list(sorter.static_order())
+    except CycleError:
+        raise InputError(
+            f"The categories of {name!r} come in different orders in different draws. Give them one order."
+        ) from None
 
 
 def share(samples: Sequence[Sample], path: Path) -> list[Sample]:
@@ -54,7 +83,7 @@ def restore(batch: pa.RecordBatch, roles_from: Sample) -> Sample:
         for treatment in levels.keys() & roles_from.nodes.treatments:
             # A plan may use only some of a text treatment's levels, but shares its codes.
             name = plan_column(plan, treatment)
-            codes = np.array([*(levels[treatment].index(level) for level in levels[name]), np.nan])
-            columns[name] = codes[np.nan_to_num(columns[name], nan=-1).astype(int)]
+            codes = np.array([levels[treatment].index(level) for level in levels[name]], float)
+            columns[name] = values_of(columns[name], codes)
             levels[name] = levels[treatment]
     return replace(roles_from, columns=columns, levels=levels)

@@ -1,6 +1,6 @@
 """Everything that can be wrong with a table's values, given its roles."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -22,11 +22,26 @@ def not_binary(values: Floats) -> Mask:
     return rows
 
 
+def spelling_problems(name: str, levels: Iterable[str]) -> Iterator[str]:
+    """Levels that differ only in case or spaces are nearly always one level, typed twice."""
+    first: dict[str, str] = {}
+    for level in levels:
+        other = first.setdefault("".join(level.casefold().split()), level)
+        if other != level:
+            yield (
+                f"column {name!r} holds both {other!r} and {level!r}. Spell them alike, or list the column in "
+                "`categorical` if they are different categories."
+            )
+            return
+
+
 def type_problems(levels: Levels, nodes: Nodes) -> Iterator[str]:
     """Problems that must be mended before the visits can be followed."""
     for name, found in levels.items():
         if name in nodes.roles and name not in nodes.predictors and name != nodes.cluster:
             yield f"{_named(name, nodes)} holds text ({listing([repr(x) for x in found])}). Code it as numbers."
+        elif name in nodes.predictors and name not in nodes.categorical:
+            yield from spelling_problems(name, found)
     for rule in nodes.deterministic:
         available = nodes.before(rule.node)
         unknown = [name for name in parse_expression(rule.when).names if name not in available]
@@ -76,7 +91,7 @@ def _unusable(name: str, columns: Columns, nodes: Nodes, needed: Mask, remedy: s
 def _baseline_remedy(values: Floats, course: Course) -> str:
     if len(course.reached) > 1 and not (np.isnan(values) & course.reached[-1]).any():
         return "It is only missing in rows that leave the study: if it was measured later, list it under `covariates`."
-    return "Impute it and add a column that flags the imputed rows, or remove those rows."
+    return "List it in `fill` to have its gaps filled and flagged, or remove those rows."
 
 
 def _not_indicator(name: str, columns: Columns, nodes: Nodes, needed: Mask, one: str) -> Iterator[str]:

@@ -1,22 +1,28 @@
 """Columns as arrays of doubles, and their exact round trip through Arrow.
 
-NaN is missing. A text column holds codes into its sorted levels.
+NaN is missing. A column of categories holds codes into its levels, which are sorted unless
+they came in an order of their own.
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from samefold.arrays import Floats, Mask
+from samefold.data.reading.missing import NUMBER
+from samefold.data.reading.storage import EXACT_INTEGERS, categories, one_array, require_readable
 from samefold.errors import InputError, listing
 
 Columns = dict[str, Floats]
 Levels = dict[str, tuple[str, ...]]
 
-_EXACT_INTEGERS = 2**53
+_TRUTHS = {"false": 0.0, "true": 1.0}
+_DAY = 86_400
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def rows_text(rows: Mask) -> str:
@@ -32,7 +38,15 @@ def from_arrow(
     levels: Levels = {}
     for name in table.column_names if names is None else names:
         array = table.column(name)
-        if _holds_labels(array):
+        require_readable(name, array)
+        if pa.types.is_dictionary(array.type):
+            array = one_array(array)
+            array = categories(array.indices, array.dictionary)
+            codes = _doubles(name, array.indices)
+            columns[name], levels[name] = used_levels(codes, tuple(array.dictionary.to_pylist()))
+        elif pa.types.is_temporal(array.type):
+            columns[name] = days(array) if _counts_days(array) else _seconds(array)
+        elif _holds_labels(array):
             columns[name], levels[name] = _encode(array.cast(pa.string()))
         else:
             columns[name] = _doubles(name, array)
@@ -46,9 +60,12 @@ def to_arrow(columns: Mapping[str, Floats], levels: Mapping[str, tuple[str, ...]
         # Zeros beneath the nulls keep the file's bytes a function of the values.
         filled = np.where(missing, 0.0, values)
         if name in levels:
-            arrays.append(
-                pa.array(levels[name], pa.string()).take(pa.array(filled.astype(np.int32), mask=missing))
+            codes, labels = (
+                pa.array(filled.astype(np.int32), mask=missing),
+                pa.array(levels[name], pa.string()),
             )
+            is_sorted = list(levels[name]) == sorted(levels[name])
+            arrays.append(labels.take(codes) if is_sorted else pa.DictionaryArray.from_arrays(codes, labels))
         else:
             arrays.append(pa.array(filled, mask=missing))
     return pa.RecordBatch.from_arrays(arrays, list(columns))
@@ -63,6 +80,18 @@ def used_levels(codes: Floats, levels: tuple[str, ...]) -> tuple[Floats, tuple[s
     return codes, tuple(levels[int(code)] for code in used)
 
 
+def label_numbers(levels: Sequence[str]) -> Floats:
+    """The number that each level spells, as "1" and "TRUE" do; NaN for any other."""
+    words = [level.casefold() for level in levels]
+    return np.array(
+        [float(word) if re.fullmatch(NUMBER, word) else _TRUTHS.get(word, np.nan) for word in words]
+    )
+
+
+def values_of(codes: Floats, by_level: Floats) -> Floats:
+    return np.asarray(np.append(by_level, np.nan)[np.nan_to_num(codes, nan=-1).astype(int)])
+
+
 def value_digest(values: Floats, levels: tuple[str, ...] = ()) -> str:
     """The digest that R's receipt repeats; see `r_runner/receipt.R`.
 
@@ -75,11 +104,30 @@ def value_digest(values: Floats, levels: tuple[str, ...] = ()) -> str:
     return digest.hexdigest()
 
 
+def days(array: Any) -> Floats:
+    """Dates and times as days since 1970, and durations as days."""
+    return _seconds(array) / _DAY
+
+
+def _seconds(array: Any) -> Floats:
+    array = array.cast(pa.timestamp("s")) if pa.types.is_date(array.type) else array
+    whole, part = np.divmod(array.cast(pa.int64()).fill_null(0).to_numpy(), _PER_SECOND[array.type.unit])
+    seconds = whole + part / _PER_SECOND[array.type.unit]
+    return np.where(array.is_null().to_numpy(zero_copy_only=False), np.nan, seconds)
+
+
+def _counts_days(array: Any) -> bool:
+    """R counts a date, and the difference of two, in days. It counts other times in seconds."""
+    return bool(
+        pa.types.is_date(array.type) or (pa.types.is_duration(array.type) and not (days(array) % 1 > 0).any())
+    )
+
+
 def _holds_labels(array: Any) -> bool:
-    kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    kind = array.type
     if pa.types.is_integer(kind) and kind.bit_width == 64:
         # Identifiers this long would collide as doubles.
-        return bool((np.abs(array.to_numpy(zero_copy_only=False)) >= _EXACT_INTEGERS).any())
+        return bool((np.abs(array.to_numpy(zero_copy_only=False)) >= EXACT_INTEGERS).any())
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
 
 

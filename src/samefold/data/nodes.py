@@ -3,13 +3,16 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from samefold.data import limits
 from samefold.errors import listing
 from samefold.settings import Settings
+
+# The keys that `recoding.py` carries out.
+RECODINGS = ("censored", "censor_missing_outcome", "fill")
 
 
 class Certainty(Settings):
@@ -50,6 +53,7 @@ class Nodes(Settings):
     covariates: list[list[str]] = []
     treatment: str | list[str | list[str]]
     observed: str | list[str] = []
+    censored: str | list[str] = []  # in place of `observed`, where 1 means censored
     competing: list[str] = []
     outcome: str | list[str]
     categorical: list[str] = []
@@ -58,6 +62,8 @@ class Nodes(Settings):
     treatment_probability: str | list[str] = []
     observed_probability: str | list[str] = []
     deterministic: list[Certainty] = []
+    fill: list[str] = []  # baseline covariates whose gaps are filled and flagged
+    censor_missing_outcome: bool = False
     _cut_from: "Nodes | None" = None
 
     @model_validator(mode="after")
@@ -77,8 +83,19 @@ class Nodes(Settings):
             raise ValueError("the last visit needs an outcome column.")
         if self.competing and not self.survival:
             raise ValueError("`competing` needs a survival outcome: list one outcome column per visit.")
+        if self.observed and self.censored:
+            raise ValueError("give `observed` (1 = still observed) or `censored` (1 = censored), not both.")
+        if self.censor_missing_outcome and (self.survival or self.visits[-1].observed):
+            raise ValueError(
+                "`censor_missing_outcome` is for one outcome, with no censoring column at its visit."
+            )
         self._check_names()
         return self
+
+    @model_serializer(mode="wrap")
+    def _without_unused_recodings(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A sample is recoded already, so a method that is sent its roles never sees these keys."""
+        return {key: value for key, value in serialize(self).items() if value or key not in RECODINGS}
 
     def _check_names(self) -> None:
         repeated = [name for name, count in Counter(self.ordered).items() if count > 1]
@@ -90,6 +107,8 @@ class Nodes(Settings):
         stray = [name for name in self.categorical if name not in self.predictors]
         if stray:
             raise ValueError(f"categorical names {listing(stray)}, which is no covariate or treatment.")
+        if stray := [name for name in self.fill if name not in self.baseline]:
+            raise ValueError(f"fill names {listing(stray)}, which is not in `baseline`.")
         for role, given, nodes in (
             ("treatment_probability", self.treatment_probability, self.treatments),
             ("observed_probability", self.observed_probability, self.observed_columns),
@@ -110,6 +129,7 @@ class Nodes(Settings):
             "covariates": self.covariates,
             "treatment": self.treatment,
             "observed": _listed(self.observed),
+            "censored": _listed(self.censored),
             "competing": self.competing,
             "outcome": self.outcome,
         }
@@ -126,7 +146,7 @@ class Nodes(Settings):
             for covariates, treatments, observed, competing, event in zip(
                 self.covariates or [[]] * count,
                 treatment or blank,
-                _listed(self.observed) or blank,
+                _listed(self.observed or self.censored) or blank,
                 self.competing or blank,
                 outcome or blank,
                 strict=True,
@@ -149,7 +169,7 @@ class Nodes(Settings):
 
     @cached_property
     def observed_columns(self) -> tuple[str, ...]:
-        return _named(self.observed)
+        return _named(self.observed or self.censored)
 
     @cached_property
     def known(self) -> dict[str, str]:
@@ -180,6 +200,11 @@ class Nodes(Settings):
     def measured(self) -> list[str]:
         """The named columns in which stray text among numbers is a mistake, not a label."""
         return [name for name in self.roles if name not in (*self.categorical, self.cluster)]
+
+    @property
+    def untyped_covariates(self) -> list[str]:
+        """Those whose stored type decides whether they are numbers or categories."""
+        return [name for name in self.predictors if name not in (*self.treatments, *self.categorical)]
 
     @property
     def final_outcome(self) -> str:

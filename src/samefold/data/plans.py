@@ -9,10 +9,11 @@ from pydantic import Field, PlainValidator, model_validator
 
 from samefold.arrays import Floats, Mask
 from samefold.data.checks import is_binary, not_binary
-from samefold.data.columns import Columns, Levels, rows_text
+from samefold.data.columns import Columns, Levels, label_numbers, rows_text
 from samefold.data.course import Course
 from samefold.data.expressions import Expression, is_text, parse_expression
 from samefold.data.nodes import Nodes
+from samefold.data.visit_rules import at_visit
 from samefold.errors import InputError, listing, suggest
 from samefold.seeds import stream
 from samefold.settings import Settings
@@ -41,7 +42,13 @@ def _plan(given: Any) -> Any:
     if isinstance(given, Mapping | PlanTable):
         return PlanTable.model_validate(given)
     if isinstance(given, list | tuple | np.ndarray):
-        return [step for entry in given for step in (entry if isinstance(entry, list) else [entry])]
+        return [_step(step) for entry in given for step in (entry if isinstance(entry, list) else [entry])]
+    return _step(given)
+
+
+def _step(given: Any) -> Any:
+    if not isinstance(given, str | int | float | np.number):
+        raise ValueError(f"{given!r} is no plan. Give a number, an expression in quotes, or a list of those.")
     return given
 
 
@@ -80,8 +87,11 @@ def rules(name: str, plan: Plan, nodes: Nodes, levels: Levels) -> dict[str, Expr
         )
     expressions = {}
     for treatment, step in zip(treatments, steps, strict=True):
-        expressions[treatment] = rule = parse_expression(_source(name, step, treatment, nodes, levels))
-        visit = next(visit for visit in nodes.visits if treatment in visit.treatments)
+        index, visit = next(pair for pair in enumerate(nodes.visits) if treatment in pair[1].treatments)
+        source = _source(name, step, treatment, nodes, levels)
+        if isinstance(step, str) and not isinstance(plan, PlanTable):
+            source = at_visit(source, nodes, index)
+        expressions[treatment] = rule = parse_expression(source)
         available = (*nodes.before(treatment), *visit.treatments)
         for column in () if isinstance(plan, PlanTable) else rule.names:
             if column not in available:
@@ -95,11 +105,13 @@ def rules(name: str, plan: Plan, nodes: Nodes, levels: Levels) -> dict[str, Expr
 
 def _source(name: str, step: Any, treatment: str, nodes: Nodes, levels: Levels) -> str:
     if not isinstance(step, str):
-        if not isinstance(step, int | float | np.number) or not np.isfinite(step):
+        if not np.isfinite(step):
             raise InputError(
                 f"plan {name!r} has the entry {step!r}. Give a number or an expression in quotes."
             )
-        return repr(float(step))
+        # A factor's level "2" is the arm that a plan means by 2.
+        same = np.flatnonzero(label_numbers(levels.get(treatment, ())) == step)
+        return repr(levels[treatment][same[0]] if len(same) == 1 else float(step))
     if step in levels.get(treatment, ()) and step not in nodes.roles:
         return repr(step)
     return f"`{treatment}`" if step == NATURAL else step
@@ -160,7 +172,8 @@ def _values(name: str, rule: Expression, treatment: str, columns: Columns, level
             raise InputError(
                 f"plan {name!r} sets {treatment} to {level!r}, which nobody has. {suggest(level, known.tolist())}"
             )
-        result = np.searchsorted(known, result)
+        order = np.argsort(known)
+        result = order[np.minimum(np.searchsorted(known, result, sorter=order), len(known) - 1)]
     values[:] = result
     if rule.names:
         values[missing] = np.nan

@@ -14,12 +14,13 @@ from samefold.data.folds import DEFAULT_FOLDS, FOLD, RANK, deal_folds, fold_colu
 from samefold.data.nodes import Nodes
 from samefold.data.plans import Plan, PlanTable, evaluate_plan, followers
 from samefold.data.reading import as_table, match_columns
+from samefold.data.reading.storage import Unreadable
+from samefold.data.recoding import recode
 from samefold.data.sample import GENERATED, Contrast, Sample
 from samefold.errors import FitError, InputError, raise_problems, suggest
 from samefold.settings import Settings
 
 FoldCount = Annotated[int, Field(ge=1)]
-_OBSERVED_WORDS = {"uncensored": 1.0, "censored": 0.0}
 
 
 class Question(Settings):
@@ -55,7 +56,7 @@ def prepare(
     columns, levels = select_columns(
         frame, {**question.columns(), **nodes.roles}, keep_all=keep_all, source=source
     )
-    _read_censoring_words(columns, levels, nodes)
+    nodes = recode(columns, levels, nodes, question.plans, source)
     raise_problems(list(type_problems(levels, nodes)), source)
     course = follow(columns, levels, nodes)
     problems = list(value_problems(columns, levels, nodes, course))
@@ -109,9 +110,8 @@ def select_columns(
     )
     if keep_all:
         taken = set(found.values())
-        found |= {
-            name: name for name in table.column_names if name not in taken and not name.startswith(GENERATED)
-        }
+        readable = [field.name for field in table.schema if not isinstance(field.type, Unreadable)]
+        found |= {name: name for name in readable if name not in taken and not name.startswith(GENERATED)}
     return from_arrow(table.select(list(found.values())).rename_columns(list(found)))
 
 
@@ -131,15 +131,6 @@ def _check_row_count(rows: int, source: str) -> None:
         raise InputError(f"{source} has {rows} rows of data. An estimate needs at least two.")
 
 
-def _read_censoring_words(columns: Columns, levels: Levels, nodes: Nodes) -> None:
-    for name in nodes.observed_columns:
-        words = [word.strip().casefold() for word in levels.get(name, ())]
-        if words and _OBSERVED_WORDS.keys() >= set(words):
-            meaning = np.array([*(_OBSERVED_WORDS[word] for word in words), np.nan])
-            columns[name] = meaning[np.nan_to_num(columns[name], nan=-1).astype(int)]
-            del levels[name]
-
-
 def _refuse_wide_designs(columns: Columns, levels: Levels, nodes: Nodes) -> None:
     widths = {
         name: len(np.unique(columns[name]))
@@ -150,8 +141,8 @@ def _refuse_wide_designs(columns: Columns, levels: Levels, nodes: Nodes) -> None
     if widths:
         widest = max(widths, key=widths.__getitem__)
         remedy += f" The categorical column {widest!r} alone has {widths[widest]:,} levels."
-    limits.refuse_beyond(
-        len(nodes.predictors) + sum(widths.values()), limits.COLUMNS, "model columns", remedy
+    limits.refuse_design(
+        len(columns[nodes.final_outcome]), len(nodes.predictors) + sum(widths.values()), remedy
     )
 
 

@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from samefold.arrays import Floats, Ints, Mask
-from samefold.data.columns import Columns, from_arrow, rows_text
+from samefold.data.checks import spelling_problems
+from samefold.data.columns import Columns, from_arrow, label_numbers, rows_text, values_of
 from samefold.errors import listing, raise_problems, suggest
 
 Levels = Mapping[str, tuple[str, ...]]
 
 _SOURCE = "The data"
 _MOST_LEVELS = 200
-_FLAG_LEVELS = {"0": 0.0, "1": 1.0, "false": 0.0, "true": 1.0}
 
 
 def read_columns(table: pa.Table, names: Sequence[str]) -> tuple[Columns, Levels]:
@@ -62,7 +62,9 @@ class RowChecks:
     def covariate(self, name: str, role: str, *, categorical: bool) -> Floats:
         """With `categorical`, numbers become codes, and `levels` gains their labels."""
         values = self.complete(name, role)
-        if categorical and name not in self.levels:
+        if not categorical:
+            self.problems += spelling_problems(name, self.levels.get(name, ()))
+        elif name not in self.levels:
             distinct, codes = np.unique(values, return_inverse=True)
             values, self.levels[name] = codes.astype(np.float64), tuple(f"{value:.15g}" for value in distinct)
         if (count := len(self.levels.get(name, ()))) > _MOST_LEVELS:
@@ -76,8 +78,7 @@ class RowChecks:
         values = self.complete(name, role)
         given = np.isfinite(values)
         if self.levels.get(name):
-            meanings = np.array([_FLAG_LEVELS.get(level.casefold(), np.nan) for level in self.levels[name]])
-            values = meanings[np.where(given, values, 0).astype(int)]
+            values = values_of(values, label_numbers(self.levels[name]))
         self.refuse(given & (values != 0) & (values != 1), f"{name!r} ({role}) is not 0 or 1", "Recode it.")
         return np.asarray(values == 1)
 

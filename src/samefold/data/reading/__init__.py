@@ -1,4 +1,4 @@
-"""Tables from files and frames, with numeric, boolean and text columns only."""
+"""Tables from files and frames. `storage.py` lists the types that their columns can have."""
 
 from samefold.data.reading.formats import read_table
 from samefold.data.reading.frames import as_table

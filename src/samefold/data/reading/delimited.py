@@ -18,9 +18,9 @@ SEPARATORS = "\t;|,"
 
 def read_delimited(job: Reading) -> pa.Table:
     encoding = job.options.encoding or "utf-8"
-    opener = gzip.open if job.path.suffix.lower() == ".gz" else open
+    opener = gzip.open if job.source.lower().endswith(".gz") else open
     try:
-        with opener(job.path, "rt", encoding=encoding) as stream:
+        with opener(job.source, "rt", encoding=encoding) as stream:
             # Counting lines is far quicker than splitting them.
             lines = sum(block.count("\n") for block in iter(lambda: stream.read(2**20), ""))
             limits.refuse_rows(lines - (job.options.header or 1))

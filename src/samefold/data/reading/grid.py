@@ -1,16 +1,18 @@
 """From rows of text cells, as a text file or a sheet has them, to a table."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from samefold.data.reading.missing import cleaned
 from samefold.data.reading.names import distinct_names, plain_name
 from samefold.data.reading.options import Reading
 from samefold.data.reading.values import typed_columns
+from samefold.errors import listing, suggest
 
 Row: TypeAlias = tuple[int, list[str]]  # its number in the file, and its cells
 
@@ -24,6 +26,22 @@ def not_blank(rows: Iterable[Row]) -> Iterator[Row]:
 
 def names_found(cells: Sequence[str], expected: Sequence[str]) -> int:
     return len(set(map(plain_name, cells)) & set(map(plain_name, expected)))
+
+
+def holder_of_columns(tops: Mapping[str, Sequence[Sequence[str]]], key: str, job: Reading) -> str:
+    """The sheet or R object that the setting `key` names, or else the one whose top rows have the study's columns."""
+    if stated := getattr(job.options, key):
+        if stated not in tops:
+            raise job.error(f"there is no {key} {stated!r}. {suggest(stated, tops)}")
+        return str(stated)
+    found = {name: max(names_found(row, job.expected) for row in top) for name, top in tops.items() if top}
+    best = [name for name in found if found[name] == max(found.values())] or list(tops)[:1]
+    if len(best) > 1:
+        raise job.error(
+            f"the data could be any of the {key}s {listing([repr(name) for name in best])}. "
+            f"Set `{key}` under [data.read]."
+        )
+    return best[0]
 
 
 def grid_table(rows: Iterable[Row], job: Reading, separator: str | None) -> pa.Table:
@@ -42,7 +60,7 @@ def grid_table(rows: Iterable[Row], job: Reading, separator: str | None) -> pa.T
     if unheaded and not has_row_names:
         raise _ragged(first, len(names) - 1, header[0], job)
     columns = {
-        label: column
+        label: cleaned(column, job)
         for label, name, column in zip(distinct_names(names, job.expected), names, cells, strict=True)
         if name or (_has_values(column) and not (has_row_names and column is cells[0]))
     }

@@ -1,7 +1,6 @@
-"""From columns of text to numbers and booleans, refusing any that is only nearly one of those."""
+"""From columns of text to numbers, booleans and dates, refusing any that is only nearly one of those."""
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,15 +8,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from samefold.data.reading.dates import DATE, parse_dates, parse_durations
+from samefold.data.reading.missing import NUMBER, cleaned, matches
 from samefold.data.reading.names import in_use, match_columns
-from samefold.data.reading.options import ALWAYS_MISSING, Reading, ReadOptions
+from samefold.data.reading.options import Reading
+from samefold.data.reading.storage import EXACT_INTEGERS
 from samefold.errors import listing, raise_problems
 
-EXACT_INTEGERS = 2**53  # beyond this a double merges neighbours, so such a column is an identifier
-
-_PADDING = " \t\r\n\0\xa0"
+_MOST_CODES = 30  # more whole numbers than this, stored as text, may well be a quantity
 _INTEGER = r"-?\d+"
-_NUMBER = r"(?i)[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|[+-]?inf(inity)?"
 _BOOLEAN = r"(?i)true|false"
 _FORMATTED = r"[-+−($€£ ]*(\d+|\d{1,3}([,.'’ \x{a0}\x{202f}]\d{3})+)([.,]\d+)?([eE][-+]?\d+)?[-)%$€£ ]*"
 _DETECTION_LIMIT = r"[<>≤≥]=? ?-?\d*[.,]?\d+"
@@ -25,7 +24,7 @@ _DETECTION_LIMIT = r"[<>≤≥]=? ?-?\d*[.,]?\d+"
 
 @dataclass(frozen=True)
 class Stray:
-    """The cells that keep a column from being numbers or booleans."""
+    """The cells that keep a column from being numbers, booleans or dates."""
 
     column: str
     kind: str
@@ -41,48 +40,85 @@ class Stray:
         )
 
 
+def typed_stored_text(columns: Mapping[str, Any], job: Reading) -> dict[str, Any]:
+    """The text of a frame, or of a file that has types. Measurements and dates are read as in a CSV file.
+
+    Whole numbers stored as text are codes, as in R. In a file they are still read as numbers where no model
+    could tell the difference.
+    """
+    levels = {name: pc.unique(column).drop_null() for name, column in columns.items()}
+    coded = {name for name in columns if not matches(levels[name], rf"\d+|{_BOOLEAN}").false_count}
+    if job.path is None:
+        chosen = (in_use(list(columns), job.expected) if job.expected else set()) - coded
+    else:
+        declared = match_columns(job.options.text, list(columns)).values()
+        modelled = in_use(list(coded), job.covariates) if job.covariates else set()
+        categorical = {name for name in modelled if len(levels[name]) > 2}.difference(declared)
+        for name in sorted(name for name in categorical if len(levels[name]) > _MOST_CODES):
+            raise job.error(
+                f"column {name!r} holds {len(levels[name]):,} different whole numbers, stored as text. Store it "
+                "as numbers if it is a quantity, or list it in `categorical` if they are codes."
+            )
+        chosen = columns.keys() - categorical
+    rows = range(1, len(next(iter(columns.values()))) + 1)
+    return typed_columns({name: column for name, column in columns.items() if name in chosen}, rows, job)
+
+
 def typed_columns(
     columns: Mapping[str, Any], rows: Sequence[int], job: Reading, mark: str = "."
 ) -> dict[str, Any]:
-    """Give text columns their types. `mark` is the decimal mark unless options or cells show another."""
-    options = job.options
-    absent = pa.array([*ALWAYS_MISSING, *map(str, options.missing)])
-    cells = {name: _without(pc.utf8_trim(column, _PADDING), absent) for name, column in columns.items()}
+    """Give cleaned text its types. `mark` is the decimal mark unless options or cells show another."""
+    options, cells = job.options, dict(columns)
     as_text = set(match_columns(options.text, list(cells)).values())
     used = in_use(list(cells), job.expected)
     levels = {name: pc.unique(column).drop_null() for name, column in cells.items() if name not in as_text}
     decimal = options.decimal or {".": ",", ",": "."}.get(options.thousands or "")
     decimal = decimal or _decimal_mark(list(levels.values()), mark)
 
-    strays = []
+    strays: list[Stray] = []
     for name, distinct in levels.items():
         standard = _standard_spelling(distinct, decimal, options.thousands)
         values = _parse(standard)
+        if values is not None and name in used:
+            _refuse_merged_codes(name, distinct, values, job)
+        if values is None and (values := parse_durations(distinct)) is None:
+            values = parse_dates(distinct, options.dates)
         if values is not None:
-            if name in used:
-                _refuse_merged_codes(name, distinct, values, job)
-            cells[name] = values.take(pc.index_in(cells[name], distinct))
-        elif name in used and (stray := find_stray(name, cells[name], distinct, standard)):
-            strays.append(stray)
+            cells[name] = cleaned(values, job).take(pc.index_in(cells[name], distinct))
+        elif name in used:
+            _refuse_unclear_dates(name, distinct, job)
+            strays += filter(None, [_find_stray(name, cells[name], distinct, standard)])
     _refuse(strays, rows, decimal, job)
-    return {name: _composed(column) for name, column in cells.items()}
+    return cells
 
 
-def without_missing_codes(column: Any, options: ReadOptions) -> Any:
-    """A code such as -99 is missing however it was written."""
-    codes = [float(code) for code in options.missing if re.fullmatch(_NUMBER, str(code))]
-    if not codes or not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
-        return column
-    return pc.if_else(pc.is_in(column.cast(pa.float64()), pa.array(codes)), None, column)
+def _refuse_unclear_dates(name: str, distinct: Any, job: Reading) -> None:
+    if not matches(distinct, DATE).false_count:
+        remedy = (
+            'Set `dates` under [data.read] to their format, such as "%d/%m/%Y" or "%m/%d/%y", and list any that '
+            "means no date in `missing`."
+            if job.path
+            else "Convert it with pandas.to_datetime, giving their format."
+        )
+        raise job.error(
+            f"column {name!r} holds dates, such as {distinct[0].as_py()!r}, but no one order of day, month and "
+            f"four-digit year is the only one that fits them all. {remedy}"
+        )
 
 
-def find_stray(name: str, column: Any, distinct: Any, standard: Any) -> Stray | None:
-    """Whether half of a text column's cells, or half of its distinct values, are numbers or booleans."""
-    numbers, booleans = _matches(standard, _NUMBER), _matches(standard, _BOOLEAN)
+def _find_stray(name: str, column: Any, distinct: Any, standard: Any) -> Stray | None:
+    """Whether half of a text column's cells, or half of its distinct values, are numbers, booleans or dates."""
+    numbers, booleans = matches(standard, NUMBER), matches(standard, _BOOLEAN)
     # Beside plain numbers "<5" is a measurement; without any it is the label of a group.
     shapes = f"{_FORMATTED}|{_DETECTION_LIMIT}" if numbers.true_count else _FORMATTED
-    like_numbers = pc.or_(numbers, _matches(distinct, shapes))
-    for kind, valid, alike in (("numbers", numbers, like_numbers), ("TRUE and FALSE", booleans, booleans)):
+    like_numbers = pc.or_(numbers, matches(distinct, shapes))
+    dates = matches(distinct, DATE)
+    kinds = (
+        ("numbers", numbers, like_numbers),
+        ("TRUE and FALSE", booleans, booleans),
+        ("dates", dates, dates),
+    )
+    for kind, valid, alike in kinds:
         if not alike.true_count or not valid.false_count:
             continue
         cells = pc.sum(pc.is_in(column, distinct.filter(alike))).as_py()
@@ -94,29 +130,12 @@ def find_stray(name: str, column: Any, distinct: Any, standard: Any) -> Stray | 
     return None
 
 
-def _matches(texts: Any, pattern: str) -> Any:
-    return pc.match_substring_regex(texts, f"^(?:{pattern})$")
-
-
-def _composed(column: Any) -> Any:
-    """An accent typed apart from its letter must not make a second category."""
-    if not pa.types.is_string(column.type):
-        return column
-    encoded = column.dictionary_encode()
-    levels = [unicodedata.normalize("NFC", level) for level in encoded.dictionary.to_pylist()]
-    return pa.array(levels, pa.string()).take(encoded.indices)
-
-
-def _without(column: Any, values: Any) -> Any:
-    return pc.if_else(pc.is_in(column, values), None, column)
-
-
 def _decimal_mark(columns: Sequence[Any], usual: str) -> str:
     """The mark of the most numbers that cannot be read as thousands, as 1,234 and 1.234 can."""
 
     def evidence(mark: str) -> int:
         fraction, grouped = rf"[-+−]?\d*[{mark}]\d+([eE][-+]?\d+)?", rf"[-+−]?[1-9]\d{{0,2}}[{mark}]\d{{3}}"
-        return sum(_matches(c, fraction).true_count - _matches(c, grouped).true_count for c in columns)
+        return sum(matches(c, fraction).true_count - matches(c, grouped).true_count for c in columns)
 
     other = "," if usual == "." else "."
     against = evidence(other)
@@ -127,7 +146,7 @@ def _standard_spelling(texts: Any, decimal: str, thousands: str | None) -> Any:
     texts = pc.replace_substring(texts, "−", "-")
     if thousands:
         mark = r"[ \x{a0}\x{202f}]" if thousands == " " else f"[{thousands}]"
-        grouped = _matches(texts, rf"[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+([{decimal}]\d*)?")
+        grouped = matches(texts, rf"[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+([{decimal}]\d*)?")
         texts = pc.if_else(grouped, pc.replace_substring_regex(texts, mark, ""), texts)
     if decimal == ",":  # a point is then no part of a number
         texts = pc.replace_substring(pc.replace_substring(texts, ".", "?"), ",", ".")
@@ -136,18 +155,18 @@ def _standard_spelling(texts: Any, decimal: str, thousands: str | None) -> Any:
 
 def _parse(texts: Any) -> Any:
     """Integers, doubles, booleans or long identifiers; None for anything else."""
-    if not _matches(texts, _NUMBER).false_count:
+    if not matches(texts, NUMBER).false_count:
         doubles = texts.cast(pa.float64())
-        if not len(texts) or _matches(texts, _INTEGER).false_count:
+        if not len(texts) or matches(texts, _INTEGER).false_count:
             return doubles
         return texts.cast(pa.int64()) if pc.max(pc.abs(doubles)).as_py() < EXACT_INTEGERS else texts
-    if not _matches(texts, _BOOLEAN).false_count:
+    if not matches(texts, _BOOLEAN).false_count:
         return pc.equal(pc.utf8_lower(texts), "true")
     return None
 
 
 def _refuse_merged_codes(name: str, distinct: Any, values: Any, job: Reading) -> None:
-    padded = _matches(distinct, r"0\d+")
+    padded = matches(distinct, r"0\d+")
     if padded.true_count and len(pc.unique(values)) < len(values):
         for value in values.filter(padded):
             spellings = distinct.filter(pc.equal(values, value)).to_pylist()
@@ -159,6 +178,9 @@ def _refuse_merged_codes(name: str, distinct: Any, values: Any, job: Reading) ->
 
 
 def _refuse(strays: Sequence[Stray], rows: Sequence[int], decimal: str, job: Reading) -> None:
+    if job.path is None:
+        remedy = "Convert it, or make it a categorical type if it holds categories."
+        raise_problems([f"{stray.describe(rows)} {remedy}" for stray in strays], job.source)
     if (
         len(strays) > 1
         and len(strays[0].positions) == 1
@@ -176,4 +198,4 @@ def _refuse(strays: Sequence[Stray], rows: Sequence[int], decimal: str, job: Rea
         "list the text in `missing` if it means no value, or the column in `text` if it holds categories."
         for stray in strays
     ]
-    raise_problems(problems, str(job.path))
+    raise_problems(problems, job.source)
