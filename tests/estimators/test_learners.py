@@ -1,12 +1,16 @@
 import numpy as np
 import pytest
+import sklearn
 import statsmodels.api as sm
 from cohorts import NODES, PLANS, ROLES, cohort, continuous, numbers
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import RandomForestRegressor, StackingRegressor, VotingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
 
 import samefold as sf
 
@@ -91,3 +95,77 @@ def test_g_computation_gets_a_bootstrap_standard_error():
     assert np.mean([fit.se for fit in fits]) == pytest.approx(
         np.std([fit.estimate for fit in fits]), rel=0.15
     )
+
+
+def logistic():
+    return LogisticRegression(**UNPENALISED)
+
+
+def scaled():
+    return make_pipeline(StandardScaler(), logistic())
+
+
+class ProbabilitiesLast(BaseEstimator, ClassifierMixin):
+    """With its bases in this order, `is_classifier` says no."""
+
+    def fit(self, X, y, sample_weight=None):
+        self.model_ = logistic().fit(X, y, sample_weight=sample_weight)
+        return self
+
+    def predict(self, X):
+        return self.model_.predict(X)
+
+    def predict_proba(self, X):
+        return self.model_.predict_proba(X)
+
+
+def routed():
+    with sklearn.config_context(enable_metadata_routing=True):
+        steps = StandardScaler(), logistic()
+        return make_pipeline(*(step.set_fit_request(sample_weight=True) for step in steps))
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        ProbabilitiesLast(),
+        routed(),
+        GridSearchCV(scaled(), {"logisticregression__C": [1e12]}, cv=2, scoring="neg_log_loss"),
+        VotingClassifier([("plain", logistic()), ("scaled", scaled()), ("none", "drop")], voting="soft"),
+    ],
+    ids=lambda learner: type(learner).__name__,
+)
+def test_weights_and_probabilities_pass_through_any_wrapper(wrapped, routing):
+    with sklearn.config_context(enable_metadata_routing=routing):
+        fits = [sf.tmle(cohort(), WEIGHTED, {"a": 1}, folds=2, learners=x) for x in (wrapped, "glm")]
+    assert np.allclose(*map(numbers, fits), rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "labeller", [LinearSVC(), GridSearchCV(LinearSVC(), {}, cv=2), VotingClassifier([("a", logistic())])]
+)
+def test_labels_are_never_taken_for_probabilities(labeller):
+    with pytest.raises(sf.InputError, match="labels, not probabilities"):
+        sf.tmle(cohort(), NODES, PLANS, learners={"treatment": labeller})
+
+
+def test_shuffling_within_a_learner_is_seeded_and_leaves_the_callers_generator_alone():
+    members = [("scaled", make_pipeline(StandardScaler(), LinearRegression()))]
+    stack = StackingRegressor(members, cv=KFold(2, shuffle=True))
+    before = np.random.get_state()[1].copy()  # noqa: NPY002
+    first, again = (sf.tmle(cohort(), WEIGHTED, {"a": 1}, folds=2, learners=stack) for _ in range(2))
+    assert first.table.equals(again.table)
+    assert (np.random.get_state()[1] == before).all()  # noqa: NPY002
+
+
+class Stopping(LinearRegression):
+    def fit(self, X, y, sample_weight=None):
+        raise ValueError(f"{self.n_jobs} jobs")
+
+
+def test_a_learner_keeps_to_its_cores_and_its_message_stays_out_of_the_failure(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    with pytest.raises(sf.FitError, match=r"^The learner Stopping stopped with ValueError\.$") as failure:
+        sf.tmle(cohort(), NODES, PLANS, learners=Stopping(n_jobs=-1))
+    assert str(failure.value.__cause__) == "3 jobs"

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from samefold.data import limits
 from samefold.data.folds import inner_folds
 from samefold.errors import FitError, InputError, suggest
 from samefold.estimators import outside_learners
@@ -72,7 +73,7 @@ def _learner(entry: Any) -> Learner:
         if name in BUILT_IN:
             if settings:
                 inspect.signature(BUILT_IN[name]).bind(None, **settings)
-            return partial(BUILT_IN[name], **settings)
+            return _all_pairs if name == "glm_interaction" else partial(BUILT_IN[name], **settings)
         if name == "statsmodels":
             return partial(outside_learners.statsmodels_family, outside_learners.named_family(**settings))
         if "." not in name:
@@ -87,11 +88,23 @@ def _learner(entry: Any) -> Learner:
         ) from None
 
 
+def refuse_all_pairs(rows: int, columns: int) -> None:
+    remedy = "`glm_interaction` has one for each pair of columns: use fewer covariates, or another learner."
+    limits.refuse_design(rows, columns * (columns + 1) // 2, remedy)
+
+
+def _all_pairs(task: Task) -> Model:
+    refuse_all_pairs(len(task.response), len(task.features))
+    return BUILT_IN["glm_interaction"](task)
+
+
 def _scikit_learn(estimator: Any, name: str) -> Learner:
-    if isinstance(estimator, type) or not all(
-        hasattr(estimator, method) for method in ("fit", "predict", "get_params")
-    ):
+    # A stack has no `predict` until it is fitted, though its class has.
+    has_methods = all(hasattr(type(estimator), method) for method in ("fit", "predict", "get_params"))
+    if isinstance(estimator, type) or not has_methods:
         raise InputError(
             f"The learner {name!r} is not an instance of a scikit-learn estimator or statsmodels family."
         )
-    return partial(outside_learners.scikit_learn, estimator)
+    from samefold.estimators.scikit_learners import scikit_learn  # slow to import
+
+    return partial(scikit_learn, estimator)

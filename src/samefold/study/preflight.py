@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 import pandas as pd
 
+from samefold.data import limits
 from samefold.data.checks import is_binary
+from samefold.data.formulas import Formula
 from samefold.data.nodes import Nodes
 from samefold.data.plans import followers
 from samefold.data.sample import Sample
 from samefold.errors import FitError, InputError, raise_problems
-from samefold.estimators.library import learner_for
-from samefold.methods.learners import KINDS
+from samefold.estimators.library import learner_for, refuse_all_pairs
+from samefold.methods.learners import KINDS, Kind, learner_name, library
 from samefold.methods.models import node_formula
 from samefold.methods.options import Options
 from samefold.methods.scale import OutcomeScale
@@ -69,7 +72,7 @@ def _check_method(method: Method, sample: Sample, bench: Bench) -> None:
                     "observed": filter(None, [visit.observed]),
                     "outcome": [""],
                 }[kind]:
-                    node_formula(sample.nodes, options, kind, index, node)
+                    _check_size(node_formula(sample.nodes, options, kind, index, node), sample, options, kind)
             if not method.r and not method.loads_user_code and not method.usage.takes:
                 learner_for(options.learners, kind)
         if method.r:
@@ -78,6 +81,19 @@ def _check_method(method: Method, sample: Sample, bench: Bench) -> None:
         return
     except InputError as error:
         raise InputError(f"methods.{method.name}: {error}") from None
+
+
+def _check_size(formula: Formula, sample: Sample, options: Options, kind: Kind) -> None:
+    """Count the design that either language would build."""
+    counts = {
+        name: len(np.unique(sample.columns[name])) - 1
+        for name in formula.names
+        if sample.is_categorical(name)
+    }
+    width = sum(prod(counts.get(f.names[0], 1) for f in term if f.is_column) for term in formula.terms)
+    limits.refuse_design(len(sample), width, "Use fewer terms in `formulas`.")
+    if {"glm_interaction", "SL.glm.interaction"} & set(map(learner_name, library(options.learners, kind))):
+        refuse_all_pairs(len(sample), width)
 
 
 def _overview(source: str, digest: str, sample: Sample, notes: list[str]) -> Overview:

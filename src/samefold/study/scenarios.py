@@ -11,6 +11,7 @@ from samefold.data.nodes import Nodes
 from samefold.data.prepare import Question
 from samefold.errors import InputError, raise_problems, suggest
 from samefold.laws import LAWS
+from samefold.seeds import stream
 from samefold.study.methods import Method, make_methods
 from samefold.study.model import Origin, Study, Table, Variation
 from samefold.study.plugins import find_plugin
@@ -18,6 +19,7 @@ from samefold.verdicts.design import selects
 
 Parsed = TypeVar("Parsed")
 SOLE_SCENARIO = "main"
+_PILOT = 2_000
 
 
 @dataclass(frozen=True)
@@ -157,8 +159,19 @@ def _origin(given: Table, folder: Path) -> Origin:
     if origin.law in LAWS:
         if model := LAWS[origin.law].parameters:
             model.parse(origin.parameters, "data.parameters")
+        _refuse_large_draws(origin.law, max(origin.n or 0, origin.own_limit), origin.parameters)
     elif origin.law and not find_plugin(origin.law, folder, (".py",)):
         raise InputError(
             f'data: there is no law {origin.law!r}. {suggest(origin.law, LAWS)} Your own is "mine.py:law".'
         )
     return origin
+
+
+def _refuse_large_draws(law: str, n: int, parameters: Table) -> None:
+    """`n` may count clusters, or subjects with many rows each. A small draw shows how many."""
+    if n > 10 * _PILOT:
+        columns = LAWS[law].draw(_PILOT, stream(0, "pilot"), **parameters)
+        rows = len(columns[next(iter(columns))]) * n // _PILOT
+        limits.refuse_beyond(
+            rows, limits.ROWS, f"rows, which is about what n = {n:,} would draw,", "Lower `n`."
+        )
