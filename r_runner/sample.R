@@ -28,9 +28,19 @@ read_sample <- function(request) {
 }
 
 # The columns of `names`, a map from the file's names to those that a package may put in a formula.
+# Further names, after a category's own, are those of indicators of its later levels, which take its place.
 package_frame <- function(sample, names, categorical) {
-  frame <- list2DF(stats::setNames(sample$columns[names(names)], unlist(names)))
-  for (name in unlist(categorical)) frame[[name]] <- as.factor(frame[[name]])
+  frame <- list2DF(stats::setNames(sample$columns[names(names)], vapply(names, `[[`, "", 1)))
+  for (name in unlist(categorical)) {
+    levelled <- as.factor(frame[[name]])
+    # R makes no contrasts of a lone level, and leaves a constant out.
+    frame[[name]] <- if (nlevels(levelled) > 1) levelled else as.double(levelled) - 1
+  }
+  for (spread in names[lengths(names) > 1]) {
+    codes <- as.integer(frame[[spread[1]]])
+    frame[spread[-1]] <- lapply(seq_along(spread)[-1], function(level) as.double(codes == level))
+    frame[[spread[1]]] <- NULL
+  }
   frame
 }
 

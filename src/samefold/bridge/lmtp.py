@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from samefold.bridge.naming import RNames
+from samefold.bridge.lmtp_training import TrainingSets
+from samefold.bridge.naming import SUBSET_WORDS, RNames
 from samefold.bridge.packages import Call, common_call, package_options, r_libraries, read_estimates
 from samefold.bridge.worker import Reply
 from samefold.data.folds import FOLD
@@ -67,15 +68,27 @@ def resolve_options(
 
 
 def call(sample: Sample, options: TmleOptions) -> Call:
-    nodes, names = sample.nodes, RNames(sample)
+    nodes, names = sample.nodes, RNames(sample, SUBSET_WORDS)
     made = common_call("lmtp", "lmtp", sample, options, names)
     made.packages += ["ife", "SuperLearner"]
+    inner_folds = options.inner_folds
+    if not options.own_folds:
+        training = TrainingSets(sample)
+        inner_folds = training.inner_folds(inner_folds)
+        for name in training.sparse_covariates():
+            names.spread(name)
+        # `package_frame` makes a column of each name after the first.
+        made.options["names"] = names.names | {
+            name: [names[name], *rest] for name, rest in names.indicators.items()
+        }
     arguments, stand_ins = _roles(sample, names)
     # What equals the preset is left to lmtp's own default, so that an audit sees a default change.
     defaults = package_options(Options(), sample, {}, "lmtp", ())
     changed = {
         name: value for name, value in options.given().items() if value != getattr(defaults, name, None)
     }
+    if inner_folds < options.inner_folds:
+        changed["inner_folds"] = inner_folds
     arguments |= {
         key: changed[name]
         for key, name in (("k", "history"), ("mtp", "mtp"), ("bounds", "outcome_range"))

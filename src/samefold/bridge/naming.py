@@ -3,7 +3,10 @@
 import ast
 import json
 import re
+from collections.abc import Set
 from functools import reduce
+
+import numpy as np
 
 from samefold.data.expressions import FUNCTIONS, OPERATORS, Expression
 from samefold.data.formulas import Formula
@@ -12,29 +15,38 @@ from samefold.data.sample import Sample
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9._]{0,60}")
 _R_WORDS = re.compile(
     r"if|else|repeat|while|function|for|in|next|break|TRUE|FALSE|NULL|Inf|NaN|NA(_\w+_)?"
-    r"|Q\.kplus1|weights|off|samefold.*"  # used by ltmle, or here
+    r"|Q\.kplus1|Qstar|observation\.weights|weights|off|samefold.*"  # used by ltmle, or here
 )
 # SuperLearner's wrappers look these up among the predictors first.
 _LEARNER_WORDS = {"Y", "X", "newX", "obsWeights", "family", "id"}
+# SuperLearner chooses a frame's columns with `subset`, where a column hides its own variables. lmtp gives it frames.
+SUBSET_WORDS = {"s", "mm", "lib", "library", "index", "object", "whichScreen", "tempWhichScreen"}
 
 
 class RNames:
     """The name that each node has in R: its own where that is safe, otherwise a generated one."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, reserved: Set[str] = frozenset()) -> None:
         self._sample = sample
         nodes = sample.nodes
-        predictors = {*nodes.predictors, *nodes.observed_columns}
+        taken = {*nodes.predictors, *nodes.observed_columns} & (_LEARNER_WORDS | reserved)
         self.names = {
-            name: name if _is_safe(name, name in predictors) else f"samefold_{position}"
+            name: name if _is_safe(name) and name not in taken else f"samefold_{position}"
             for position, name in enumerate(nodes.ordered, 1)
         }
+        self.indicators: dict[str, list[str]] = {}
 
     def __getitem__(self, name: str) -> str:
         return self.names[name]
 
     def each(self, names: tuple[str, ...] | list[str]) -> list[str]:
-        return [self.names[name] for name in names if name]
+        return [column for name in names if name for column in self.indicators.get(name, [self.names[name]])]
+
+    def spread(self, name: str) -> None:
+        """Give R a category as indicators of its later levels, which a model may lack without stopping."""
+        values, stem = self._sample.columns[name], f"samefold_{self._sample.nodes.ordered.index(name) + 1}"
+        if (count := len(np.unique(values[~np.isnan(values)]))) > 1:
+            self.indicators[name] = [f"{stem}_{level}" for level in range(2, count + 1)]
 
     def formula(self, response: str, formula: Formula) -> str:
         terms = [
@@ -82,6 +94,5 @@ def _infix(operator: ast.AST, left: str, right: str) -> str:
     return f"({left} {OPERATORS[type(operator)][1]} {right})"
 
 
-def _is_safe(name: str, is_predictor: bool) -> bool:
-    reserved = _R_WORDS.fullmatch(name) or (is_predictor and name in _LEARNER_WORDS)
-    return bool(_PLAIN.fullmatch(name)) and not reserved
+def _is_safe(name: str) -> bool:
+    return bool(_PLAIN.fullmatch(name)) and not _R_WORDS.fullmatch(name)

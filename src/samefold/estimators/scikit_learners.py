@@ -77,6 +77,9 @@ def _configured(model: Any, seed: int) -> Any:
         settings, library = part.get_params(deep=False), type(part).__module__.partition(".")[0]
         if settings.get("random_state", seed) is None:
             part.set_params(random_state=seed)
+        splitter = settings.get("cv")
+        if getattr(splitter, "random_state", seed) is None and getattr(splitter, "shuffle", True):
+            splitter.random_state = seed
         jobs = settings.get("n_jobs", 1)
         if (jobs is None and library in _GREEDY) or (threads and jobs is not None and jobs < 0):
             part.set_params(n_jobs=threads or 1)
@@ -134,7 +137,7 @@ def _taking_weights(model: Any) -> Any:
 
 @contextmanager
 def _running(name: str, seed: int) -> Iterator[None]:
-    """Seed the global generators, which shuffled splitters and networks draw from, and put them back afterwards."""
+    """Seed the global generators, which networks and users' own learners draw from, and put them back afterwards."""
     with ExitStack() as stack:
         stack.enter_context(config_context(enable_metadata_routing=False))
         stack.callback(random.setstate, random.getstate())

@@ -47,7 +47,7 @@ def preflight(scenarios: Sequence[Scenario], bench: Bench) -> list[Overview]:
             continue  # one unlucky draw is a failed replicate
         for method in scenario.methods.values():
             try:
-                _check_method(method, method.view(sample), bench)
+                _check_method(method, method.view(sample), bench, drawn=bool(scenario.origin.law))
             except InputError as error:
                 problems.append(str(error))
         if not scenario.origin.law:
@@ -59,7 +59,7 @@ def preflight(scenarios: Sequence[Scenario], bench: Bench) -> list[Overview]:
     return list(overviews.values())
 
 
-def _check_method(method: Method, sample: Sample, bench: Bench) -> None:
+def _check_method(method: Method, sample: Sample, bench: Bench, *, drawn: bool) -> None:
     options = bench.resolved(method, sample)
     if not isinstance(options, Options):
         return
@@ -77,10 +77,10 @@ def _check_method(method: Method, sample: Sample, bench: Bench) -> None:
                 learner_for(options.learners, kind)
         if method.r:
             method.r.call(sample, options)
-    except FitError:
-        return
-    except InputError as error:
-        raise InputError(f"methods.{method.name}: {error}") from None
+    except (FitError, InputError) as error:
+        # What is both fails one replicate of a law, and is a mistake in a file.
+        if isinstance(error, InputError) and not (drawn and isinstance(error, FitError)):
+            raise InputError(f"methods.{method.name}: {error}") from None
 
 
 def _check_size(formula: Formula, sample: Sample, options: Options, kind: Kind) -> None:
