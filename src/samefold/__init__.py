@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from samefold.api import run as run
     from samefold.data.nodes import Nodes as Nodes
     from samefold.data.person_visits import VisitRoles as VisitRoles
+    from samefold.data.public import widen as widen
     from samefold.data.sample import Sample as Sample
     from samefold.errors import *  # noqa: F403
     from samefold.estimators.public import *  # noqa: F403
@@ -20,6 +21,7 @@ _PUBLIC = {
     "api": "run",
     "data.nodes": "Nodes",
     "data.person_visits": "VisitRoles",
+    "data.public": "widen",
     "data.sample": "Sample",
     "errors": "SamefoldError InputError SetupError ReceiptError FitError",
     "estimators.public": "tmle sdr ipw gcomp survival_curve msm point_tmle cv_tmle fold_cv_tmle dr_tmle",

@@ -65,7 +65,9 @@ def value_problems(columns: Columns, levels: Levels, nodes: Nodes, course: Cours
     remedy = "Fill it in, or mark those rows 0 in an earlier `observed` column (1 = still observed)."
     for index, visit in enumerate(nodes.visits):
         for name in visit.covariates:
-            yield from _unusable(name, columns, nodes, course.reached[index], remedy)
+            yield from _unusable(
+                name, columns, nodes, course.reached[index], f"{remedy} Or list it in `fill`."
+            )
         for name in visit.intervened:
             yield from _unusable(name, columns, nodes, course.at_risk[index], remedy)
             if name in nodes.known:

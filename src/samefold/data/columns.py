@@ -20,7 +20,7 @@ from samefold.errors import InputError, listing
 Columns = dict[str, Floats]
 Levels = dict[str, tuple[str, ...]]
 
-_TRUTHS = {"false": 0.0, "true": 1.0}
+_TRUTHS = {"false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
 _DAY = 86_400
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -81,7 +81,7 @@ def used_levels(codes: Floats, levels: tuple[str, ...]) -> tuple[Floats, tuple[s
 
 
 def label_numbers(levels: Sequence[str]) -> Floats:
-    """The number that each level spells, as "1" and "TRUE" do; NaN for any other."""
+    """The number that each level spells, as "1", "TRUE" and "yes" do; NaN for any other."""
     words = [level.casefold() for level in levels]
     return np.array(
         [float(word) if re.fullmatch(NUMBER, word) else _TRUTHS.get(word, np.nan) for word in words]

@@ -7,11 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from samefold.arrays import Floats, Ints, Mask
-from samefold.data.long_layout import LongLayout, Value
+from samefold.data.checks import spelling_problems
+from samefold.data.columns import from_arrow
+from samefold.data.long_layout import LongLayout
+from samefold.data.long_times import SOURCE, elapsed
 from samefold.data.reading import match_columns
+from samefold.data.reading.storage import one_array, require_readable
 from samefold.errors import listing, raise_problems, suggest
-
-SOURCE = "The long table"
 
 
 class Records:
@@ -20,26 +22,49 @@ class Records:
     def __init__(self, table: pa.Table, layout: LongLayout) -> None:
         table = _usable_columns(table, layout)
         self.layout = layout
-        self.table = table.sort_by([(layout.id, "ascending"), (layout.time, "ascending")]).combine_chunks()
-        subjects = self.column(layout.id).dictionary_encode()
-        self.ids = subjects.dictionary
-        self.subject: Ints = subjects.indices.to_numpy().astype(np.int64)
-        self.time: Floats = self.column(layout.time).cast(pa.float64()).to_numpy()
-        self.problems: list[str] = []
+        self.ids, subject = _subjects(table, layout)
+        times, self.entry = elapsed(table, subject, layout)
+        time = times[layout.time] if layout.time else np.full(len(subject), layout.visits[0])
+        order = np.lexsort((time, subject))
+        self.subject: Ints = subject[order]
+        self.time: Floats = time[order]
+        self.dated = [name for name in times if pa.types.is_temporal(table[name].type)]
+        # A time can be a covariate too, and is then read as it was given.
+        self._columns = {name: _comparable(table, name).take(order) for name in table.column_names}
+        self._columns |= {
+            name: pa.array(times[name][order], from_pandas=True)
+            for name in (layout.stop, layout.outcome_time)
+            if name
+        }
+        self.problems = [
+            problem
+            for name in layout.measured
+            if name not in layout.categorical and is_text(self.column(name))
+            for problem in spelling_problems(name, pc.unique(self.column(name)).drop_null().to_pylist())
+        ]
+        if not layout.time and len(self.ids) < len(subject):
+            repeated = self.who(np.bincount(subject) > 1)
+            raise_problems([f"there are several rows for {repeated}. Name `time` under [data.long]."], SOURCE)
 
     def column(self, name: str) -> Any:
-        return self.table[name].chunk(0)
+        return self._columns[name]
 
     def who(self, subjects: Mask | Ints) -> str:
         chosen = np.flatnonzero(subjects) if subjects.dtype == bool else np.unique(subjects)
-        return f"{self.layout.id} {listing(self.ids.take(chosen).to_pylist())}"
+        return f"{self.layout.id or 'row'} {listing(self.ids.take(chosen).to_pylist())}"
+
+    def last_where(self, rows: Mask) -> Ints:
+        """For each subject, the last of these rows; -1 if there is none."""
+        last = np.full(len(self.ids), -1)
+        np.maximum.at(last, self.subject[rows], np.flatnonzero(rows))
+        return last
 
     def last_row(self, name: str, until: float) -> Ints:
-        """For each subject, the last row at or before `until` that has a value; -1 if there is none."""
-        rows = np.flatnonzero(self._has_value(name) & (self.time <= until))
-        last = np.full(len(self.ids), -1)
-        np.maximum.at(last, self.subject[rows], rows)
-        return last
+        return self.last_where(self.has_value(name) & (self.time <= until))
+
+    def varies(self, name: str) -> bool:
+        """Between the rows of any one subject."""
+        return bool(len(self._changes(name)[1]))
 
     def take(self, name: str, rows: Ints) -> Any:
         return self.column(name).take(pa.array(rows, mask=rows < 0))
@@ -67,44 +92,37 @@ class Records:
             self.problems.append(f"{name!r} is missing for {self.who(rows < 0)}. Fill it in, or remove them.")
         return self.take(name, rows)
 
-    def follow_up(self) -> tuple[Floats, Mask]:
-        """When each subject's follow-up ended, and whether an event ended it."""
-        layout = self.layout
-        ended = self.per_subject(layout.outcome_time).cast(pa.float64()).to_numpy(zero_copy_only=False)
-        statuses = self.per_subject(layout.status).to_pylist()
-        events, censored = set(map(_status_key, layout.events)), set(map(_status_key, layout.censored))
-        keys = {status: _status_key(status) for status in statuses if status is not None}
-        if unknown := [repr(status) for status, key in keys.items() if key not in events | censored]:
-            self.problems.append(
-                f"{layout.status!r} is also {listing(unknown)}. "
-                "Add each to `events` or `censored` under [data.long]."
-            )
-        if (ended < layout.visits[0]).any():
-            self.problems.append(
-                f"follow-up ended before the first visit, at {layout.visits[0]:g}, for "
-                f"{self.who(ended < layout.visits[0])}. Remove them, or start `visits` earlier."
-            )
-        return ended, np.array([keys.get(status) in events for status in statuses])
-
-    def _has_value(self, name: str) -> Mask:
+    def has_value(self, name: str) -> Mask:
         valid: Mask = self.column(name).is_valid().to_numpy(zero_copy_only=False)
         return valid
 
     def _changes(self, name: str) -> tuple[Ints, Ints]:
         """The pairs of a subject's successive values that differ."""
-        rows, column = np.flatnonzero(self._has_value(name)), self.column(name)
+        rows, column = np.flatnonzero(self.has_value(name)), self.column(name)
         before, after = rows[:-1], rows[1:]
         differ = pc.not_equal(column.take(before), column.take(after)).to_numpy(zero_copy_only=False)
         changed = differ & (self.subject[before] == self.subject[after])
         return before[changed], after[changed]
 
 
-def _status_key(status: Value) -> float | str:
-    """2, 2.0 and a factor's "2" are one status, and so are TRUE and 1."""
-    try:
-        return float(status)
-    except ValueError:
-        return status
+def is_text(column: Any) -> bool:
+    return bool(pa.types.is_string(column.type) or pa.types.is_dictionary(column.type))
+
+
+def _subjects(table: pa.Table, layout: LongLayout) -> tuple[Any, Ints]:
+    """The subjects in order, and each row's place among them."""
+    if not layout.id:
+        return pa.array(np.arange(table.num_rows) + 1), np.arange(table.num_rows)
+    labels = table[layout.id].cast(pa.string()) if is_text(table[layout.id]) else table[layout.id]
+    ids = pc.unique(labels).sort()
+    return ids, pc.index_in(labels, ids).to_numpy().astype(np.int64)
+
+
+def _comparable(table: pa.Table, name: str) -> Any:
+    """A date or duration takes its unit once, and not anew at each visit."""
+    if pa.types.is_temporal(table[name].type):
+        return pa.array(from_arrow(table, [name])[0][name], from_pandas=True)
+    return one_array(table[name])
 
 
 def _usable_columns(table: pa.Table, layout: LongLayout) -> pa.Table:
@@ -114,16 +132,13 @@ def _usable_columns(table: pa.Table, layout: LongLayout) -> pa.Table:
     raise_problems([f"there is no column {n!r}. {suggest(n, table.column_names)}" for n in absent], SOURCE)
     table = pa.table({name: table[column] for name, column in found.items()})
     problems = [] if table.num_rows else ["there are no rows. Export it again."]
-    for name in (layout.id, layout.time):
+    for name in table.column_names:
+        require_readable(name, table[name])
+    for name in filter(None, (layout.id, layout.time)):
         if table[name].null_count:
             rows = [row + 1 for row in pc.indices_nonzero(table[name].is_null()).to_pylist()]
             problems.append(
                 f"{name!r} is missing in data row {listing(rows)}. Fill it in, or remove the row."
-            )
-    for name in (layout.time, layout.outcome_time):
-        if not (pa.types.is_integer(table[name].type) or pa.types.is_floating(table[name].type)):
-            problems.append(
-                f"{name!r} must be a number. Turn dates into the time since each subject's entry."
             )
     raise_problems(problems, SOURCE)
     return table

@@ -62,7 +62,7 @@ class Nodes(Settings):
     treatment_probability: str | list[str] = []
     observed_probability: str | list[str] = []
     deterministic: list[Certainty] = []
-    fill: list[str] = []  # baseline covariates whose gaps are filled and flagged
+    fill: list[str] = []  # covariates whose gaps are filled and flagged
     censor_missing_outcome: bool = False
     _cut_from: "Nodes | None" = None
 
@@ -107,8 +107,8 @@ class Nodes(Settings):
         stray = [name for name in self.categorical if name not in self.predictors]
         if stray:
             raise ValueError(f"categorical names {listing(stray)}, which is no covariate or treatment.")
-        if stray := [name for name in self.fill if name not in self.baseline]:
-            raise ValueError(f"fill names {listing(stray)}, which is not in `baseline`.")
+        if stray := [name for name in self.fill if name not in self.predictors or name in self.treatments]:
+            raise ValueError(f"fill names {listing(stray)}, which is no covariate.")
         for role, given, nodes in (
             ("treatment_probability", self.treatment_probability, self.treatments),
             ("observed_probability", self.observed_probability, self.observed_columns),

@@ -1,16 +1,17 @@
 """From columns as a file codes them to columns as the estimators take them, once for both languages."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from samefold.arrays import Floats
+from samefold.arrays import Floats, Mask
 from samefold.data.checks import is_binary, not_binary
 from samefold.data.columns import Columns, Levels, label_numbers, rows_text, values_of
+from samefold.data.course import follow
 from samefold.data.expressions import QUOTED
 from samefold.data.nodes import Nodes
-from samefold.data.plans import Plan, discrete_values
+from samefold.data.plans import NATURAL, Plan, PlanTable, discrete_values
 from samefold.errors import InputError, raise_problems
 
 _OBSERVED_WORDS = {"uncensored": 1.0, "censored": 0.0}
@@ -45,11 +46,9 @@ def typical(values: Floats, *, categorical: bool) -> float:
 
 def _read_labels(columns: Columns, levels: Levels, nodes: Nodes, plans: Iterable[Plan]) -> None:
     """A factor of 0s and 1s, or of ltmle's words for censoring, where numbers are needed."""
-    by_level = any(
-        isinstance(step, str) and QUOTED.search(step)
-        for plan in plans
-        for step in (plan if isinstance(plan, list) else [plan])
-    )
+    written = [step for step in _steps(plans) if step != NATURAL and not isinstance(step, PlanTable)]
+    names = {level for name in nodes.treatments for level in levels.get(name, ())}
+    by_level = not written or any(isinstance(s, str) and (s in names or QUOTED.search(s)) for s in written)
     for name in [name for name in levels if name in nodes.roles and name != nodes.cluster]:
         words = [level.casefold() for level in levels[name]]
         numbers = label_numbers(levels[name])
@@ -86,17 +85,29 @@ def _turn_censoring_round(columns: Columns, levels: Levels, nodes: Nodes, source
 
 
 def _fill(columns: Columns, levels: Levels, nodes: Nodes, source: str) -> Nodes:
-    flags: dict[bytes, str] = {}
-    for name in nodes.fill:
-        gaps = np.isnan(columns[name])
-        if gaps.all():
-            raise InputError(f"{source}: column {name!r} is empty, so it cannot be filled. Leave it out.")
-        if gaps.any():
-            value = typical(columns[name], categorical=name in levels or name in nodes.categorical)
+    reached = follow(columns, levels, nodes.changed(deterministic=[])).reached
+
+    def with_flags(names: Sequence[str], needed: Mask) -> list[str]:
+        flags: dict[bytes, str] = {}
+        for name in (name for name in names if name in nodes.fill):
+            gaps = np.isnan(columns[name]) & needed
+            if not gaps.any():
+                continue
+            if (gaps == needed).all():
+                raise InputError(f"{source}: column {name!r} is empty, so it cannot be filled. Leave it out.")
+            value = typical(columns[name][needed], categorical=name in levels or name in nodes.categorical)
             columns[name] = np.where(gaps, value, columns[name])
             if gaps.tobytes() not in flags:  # a second flag of the same rows would only be aliased
                 flags[gaps.tobytes()] = _add(columns, f"{name}_missing", gaps.astype(float))
-    return nodes.changed(fill=[], baseline=[*nodes.baseline, *flags.values()])
+        return [*names, *flags.values()]
+
+    return nodes.changed(
+        fill=[],
+        baseline=with_flags(nodes.baseline, reached[0]),
+        covariates=[
+            with_flags(visit.covariates, rows) for visit, rows in zip(nodes.visits, reached, strict=True)
+        ],
+    )
 
 
 def _arms(columns: Columns, levels: Levels, nodes: Nodes, plans: Iterable[Plan]) -> list[str]:
@@ -104,8 +115,7 @@ def _arms(columns: Columns, levels: Levels, nodes: Nodes, plans: Iterable[Plan])
 
     A treatment of 0s and 1s with a stray 9 has the same shape, so a 0 must come with a plan for another code.
     """
-    steps = [step for plan in plans for step in (plan if isinstance(plan, list) else [plan])]
-    fixed = {float(step) for step in steps if re.fullmatch(r"\d+(\.0)?", str(step))}  # type: ignore[arg-type]
+    fixed = {float(str(step)) for step in _steps(plans) if re.fullmatch(r"\d+(\.0)?", str(step))}
     if not fixed & {0.0, 1.0}:
         return []
     found = {
@@ -121,6 +131,10 @@ def _arms(columns: Columns, levels: Levels, nodes: Nodes, plans: Iterable[Plan])
         and fixed & {0.0, 1.0} & set(codes)
         and (0 not in codes or (fixed - {0.0, 1.0}) & set(codes))
     ]
+
+
+def _steps(plans: Iterable[Plan]) -> list[object]:
+    return [step for plan in plans for step in (plan if isinstance(plan, list) else [plan])]
 
 
 def _add(columns: Columns, wanted: str, values: Floats) -> str:
