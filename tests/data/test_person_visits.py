@@ -62,7 +62,7 @@ def test_flags_may_be_factors_and_numbers_may_be_categories():
         (ROWS.drop(0), {}, "does not enter at time zero in row 1"),
         (edited(1, dead=1), {}, "goes on after 'dead' is 1 in row 3"),
         (edited(1, dead=2), {}, "is not 0 or 1 in row 2"),
-        (ROWS.assign(A=["no", "yes", "yes", "no", "no"]), {}, "is not 0 or 1"),
+        (ROWS.assign(A=["off", "on", "on", "off", "off"]), {}, "is not 0 or 1"),
         (edited(3, L=np.nan), {}, r"'L' \(covariates\) is missing or infinite in row 4"),
         (edited(2, stop=9.0), {}, "Set bins"),
         (ROWS.assign(stop="soon"), {}, "holds text"),

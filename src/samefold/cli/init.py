@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import shlex
-import tomllib
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from samefold.cli.env import Requests
+from samefold.cli.read_settings import ReadSettings, read_settings
 from samefold.errors import InputError
 
 if TYPE_CHECKING:
     from samefold.scaffold import Outcome
+    from samefold.scaffold.asking import Doubt
 
 _GUESSED = ("data", "data.long", "plans")
 
@@ -21,11 +23,20 @@ _GUESSED = ("data", "data.long", "plans")
 def init(
     file: Annotated[Path, typer.Argument(help="A data file, or an R script that calls ltmle or lmtp.")],
     out: Annotated[Path | None, typer.Option(help="The study file to write. By default NAME.toml.")] = None,
-    r: Requests = None,
-    read: Annotated[
-        list[str] | None,
-        typer.Option(metavar="KEY=VALUE", help="A [data.read] setting, for an ambiguous data file."),
+    treatment: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The treatment. For one at each visit: A1,A2 or A.")
     ] = None,
+    outcome: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="The outcome. For one status among several: status=2."),
+    ] = None,
+    subject: Annotated[str | None, typer.Option("--id", metavar="COLUMN", help="Whose each row is.")] = None,
+    time: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="When each row was measured, or when follow-up ended; or none."),
+    ] = None,
+    r: Requests = None,
+    read: ReadSettings = None,
     call: Annotated[
         int | None, typer.Option(min=1, metavar="K", help="Take only a script's Kth call, and stop it there.")
     ] = None,
@@ -38,33 +49,38 @@ def init(
     if out.suffix != ".toml":
         raise InputError(f"--out names the study file, so it ends in .toml. Try {out / 'study.toml'}.")
     is_script = file.suffix.lower() == ".r"
-    if read if is_script else call:
-        raise InputError("--read is for a data file, and --call for an R script. Leave it out.")
+    roles = {"treatment": treatment, "outcome": outcome, "id": subject, "time": time}
+    for flag, value in ({"read": read, **roles} if is_script else {"call": call}).items():
+        if value:
+            raise InputError(
+                f"--{flag} is for {'a data file' if is_script else 'an R script'}. Leave it out."
+            )
     if not is_script:
-        return _propose(file, out, r or [], dict(map(_setting, read or ())))
+        return _propose(file, out, r or [], read_settings(read), roles)
     typer.echo(f"Running {file} in the pinned R.", err=True)
     statuses = []
-    for outcome in from_script(file, out, r=r or (), call=call, time_limit=time_limit):
-        _print_outcome(outcome)
-        statuses.append(outcome.exit_status)
+    for result in from_script(file, out, r=r or (), call=call, time_limit=time_limit):
+        _print_outcome(result)
+        statuses.append(result.exit_status)
     raise typer.Exit(max(statuses))
 
 
-def _setting(text: str) -> tuple[str, Any]:
-    key, _, value = text.partition("=")
-    try:
-        return key.strip(), tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
-        return key.strip(), value  # the shell has taken its quotes
-
-
-def _propose(file: Path, out: Path, r: list[str], read: dict[str, Any]) -> None:
-    from samefold.scaffold import from_data
+def _ask(doubt: Doubt) -> str:
     from samefold.scaffold.draft import printable
-    from samefold.scaffold.writing import rows_path
+
+    return str(typer.prompt(f"{printable(str(doubt))}\n--{doubt.role}", prompt_suffix=" "))
+
+
+def _propose(file: Path, out: Path, r: list[str], read: dict[str, Any], roles: dict[str, str | None]) -> None:
+    from samefold.scaffold import from_data
+    from samefold.scaffold.asking import Given
+    from samefold.scaffold.draft import printable
     from samefold.toml_text import toml_value
 
-    proposal = from_data(file, out, r=r, read=read)
+    at_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    proposal = from_data(file, out, r=r, read=read, given=Given(**roles), ask=_ask if at_terminal else None)
+    if proposal.unsure:
+        raise InputError(f"{out} has blanks, where a guess would be a weak one.\n{proposal.problems}")
     draft = proposal.draft
     typer.echo(f"Wrote {out}, with these guesses:")
     for table in _GUESSED:
@@ -74,8 +90,6 @@ def _propose(file: Path, out: Path, r: list[str], read: dict[str, Any]) -> None:
                 typer.echo(f"  {line[:150]}{'...' * bool(line[150:])}")
     for note in draft.notes[1:]:
         typer.echo(printable(note))
-    if draft.rows is not None:
-        typer.echo(f"The copy is {rows_path(out)}. It holds your rows.")
     if proposal.problems:
         raise InputError(
             f"{out} cannot run yet. {proposal.problems}\nMend the study or the data, then: {_run(out)}"

@@ -11,8 +11,10 @@ import pyarrow as pa
 
 from samefold.arrays import Floats, Mask
 from samefold.data.checks import is_binary
-from samefold.data.columns import from_arrow
+from samefold.data.columns import days, from_arrow, label_numbers, values_of
+from samefold.data.long_times import is_dated
 from samefold.data.reading.names import plain_name
+from samefold.data.reading.storage import Unreadable
 from samefold.errors import listing
 from samefold.scaffold.draft import Draft
 
@@ -20,15 +22,21 @@ from samefold.scaffold.draft import Draft
 _NAMES = {
     "id": (
         r"(u?subj(ect)?|pat(ient)?|person|participant|record|p|pt|s)?(id|no|number)?(?<=..)",
-        "id|identifier",
+        "id|identifier|seqn|mrn",
     ),
     "treatment": ("a", r"treat(ed|ment)?|trt|tx|rx|arm|expos(ed|ure)|intervention|therapy|drug|dose"),
     "outcome": ("y", r"outcomes?|events?|death|died|dead|status|response|endpoint|fail(ed|ure)"),
     "censoring": ("c|r|delta", r"(un)?cens(or(ed|ing)?)?|cnsr|obs(erved)?|lost|ltfu|dropout"),
     "competing": ("d", r"compet(e|ing)"),
-    "time": ("t|tstart|start", r"times?|days?|weeks?|months?|years?|visit|wave|period"),
+    "observed": ("delta|r", r"uncens(or(ed)?)?|obs(erved)?"),
+    "later event": ("(?!)", r"recur(red|rence)?|relapsed?|progress(ed|ion)|mortality|readmi(tted|ssion)"),
+    "no event": ("(?!)", r"alive|living|cens(or(ed)?)?|lost|ltfu|none|no|moved|withdr[ae]wn?"),
+    "time": ("t|tstart|start", r"times?|days?|weeks?|months?|years?|visit|wave|period|date"),
+    "entry": ("(?!)", r"start|entry|enrol\w*|index|random\w*|baseline|inclu\w*"),
+    "exit": ("(?!)", r"end|exit|last|stop|fu|follow\w*"),
+    "birth": ("(?!)", r"dob|birth\w*|born"),
     "follow-up": (
-        r"t?stop|(fu|surv|os|event|followup)(time|days|months|years)?|aval",
+        r"t?stop|(fup?|surv|survival|os|event|followup)(time|days|months|years)?|aval|tte|t",
         r"futime|times?|days|months",
     ),
     "weights": (r"(obs|samp(le|ling)|survey|ip|p|s)?(weights?|wts?|wgt)|ipw|sw", "(?!)"),
@@ -36,6 +44,10 @@ _NAMES = {
     "cluster": (r"(cluster|household|family)(id)?", "cluster"),
     "measure": ("(?!)", r"age|years?|count|num|n|score|dose|days?|visits|size"),
 }
+# Words that leave a name's meaning as it is: "study arm" is the arm, and "prior therapy" is not the therapy.
+_NEUTRAL = re.compile(
+    r"study|trial|group|assigned|random(i[sz]ed)?|received|primary|flag|ind(icator)?|is|vital"
+)
 _MOST_CODES = 6
 _MOST_LEVELS = 30
 
@@ -45,6 +57,7 @@ class Column:
     name: str
     values: Floats
     levels: tuple[str, ...]
+    dated: bool = False  # `values` are then days
 
     @cached_property
     def _parts(self) -> tuple[list[str], int | None]:
@@ -65,12 +78,20 @@ class Column:
         return self._parts[1]
 
     def named(self, kind: str) -> int:
-        """3 if the whole name says so, 2 for a one-word name, 1 for a word among others, else 0."""
+        """3 if the whole name says so, 2 if its words all do, 1 for a word among others, else 0."""
         whole, word = _NAMES[kind]
         if re.fullmatch(whole, self.stem):
             return 3
-        found = any(re.fullmatch(word, part) for part in self._parts[0])
-        return found * (1 + (len(self._parts[0]) == 1))
+        words = self._parts[0]
+        others = [part for part in words if not re.fullmatch(word, part)]
+        if len(others) < len(words):
+            return 1 + all(map(_NEUTRAL.fullmatch, others))
+        return int(kind == "follow-up" and bool(re.search(r"time$|days$|^dur(ation)?$", self.stem)))
+
+    def is_time_of(self, status: "Column") -> bool:
+        """As death_time and dtime are of death, and os_months is of os_status."""
+        shared = set(self._parts[0]) & set(status._parts[0])
+        return bool(shared) or self.stem in (f"{status.stem}time", f"{status.stem[:1]}time")
 
     @cached_property
     def missing(self) -> Mask:
@@ -90,15 +111,32 @@ class Column:
 
     @property
     def looks_coded(self) -> bool:
-        return self.whole and 2 < len(self.distinct) <= _MOST_CODES and not self.named("measure")
+        return (
+            self.whole and 2 < len(self.distinct) <= _MOST_CODES and not (self.named("measure") or self.dated)
+        )
 
     def spelled(self, value: float) -> str | float:
         return self.levels[int(value)] if self.levels else int(value) if value % 1 == 0 else float(value)
 
 
-def describe(table: pa.Table) -> list[Column]:
-    columns, levels = from_arrow(table)
-    return [Column(name, values, levels.get(name, ())) for name, values in columns.items()]
+Series = list[Column]
+
+
+def describe(table: pa.Table, draft: Draft) -> list[Column]:
+    """The columns that a model could take. `draft` notes the others."""
+    unreadable = {f.name: f"they hold {f.type.holds}" for f in table.schema if isinstance(f.type, Unreadable)}
+    note_left_out(draft, unreadable)
+    columns, levels = from_arrow(table, [name for name in table.column_names if name not in unreadable])
+    described = []
+    for name, values in columns.items():
+        numbers = label_numbers(levels.get(name, ()))
+        if name in levels and sorted(numbers.tolist()) == [0, 1]:
+            described.append(Column(name, values_of(values, numbers), ()))
+        elif pa.types.is_temporal(table[name].type):
+            described.append(Column(name, days(table[name]), (), is_dated(table[name])))
+        else:
+            described.append(Column(name, values, levels.get(name, ())))
+    return described
 
 
 def series(columns: Iterable[Column]) -> list[list[Column]]:
@@ -118,7 +156,9 @@ def best_named(groups: Iterable[list[Column]], kind: str) -> list[Column]:
 def unusable(column: Column) -> str:
     """Why a column cannot be a covariate, if it cannot."""
     rows, count = len(column.values), len(column.distinct)
-    counts_rows = count == rows and column.whole and bool((np.diff(column.values) == 1).all())
+    counts_rows = (
+        count == rows and column.whole and not column.dated and bool((np.diff(column.values) > 0).all())
+    )
     if counts_rows or (column.named("id") and count > 2):
         return "an identifier"
     if count < 2:
@@ -133,11 +173,13 @@ def design_roles(columns: list[Column]) -> dict[str, Column]:
     found: dict[str, Column] = {}
     has_baseline_w = any(column.name.startswith("W") for column in columns)
     for column in columns:
+        if not len(column.distinct):
+            continue
         # A column called "weight" is more often the subject's own.
         bodily = column.stem in ("weight", "wt") and np.median(column.distinct) > 20
         weighs = (column.named("weights") and not bodily) or (column.name == "w" and has_baseline_w)
         repeats = 1 < len(column.distinct) < len(column.values)
-        if column.number is not None or column.missing.any():
+        if column.number is not None or column.missing.any() or column.dated:
             continue
         if weighs and not column.levels and column.distinct[0] > 0:
             found.setdefault("weights", column)
@@ -161,3 +203,6 @@ def note_left_out(draft: Draft, reasons: dict[str, str]) -> None:
 
 
 CODES = "GUESS: these hold a few whole numbers, taken as categories. Remove any that is a quantity."
+FILL = (
+    "GUESS: their gaps are filled with the median or the commonest category, and flagged in a new covariate."
+)

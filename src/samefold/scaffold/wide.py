@@ -4,35 +4,34 @@ from itertools import accumulate, combinations, pairwise
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from samefold.arrays import Floats
+from samefold.data.columns import values_of
 from samefold.data.course import follow
 from samefold.data.nodes import Nodes
-from samefold.errors import InputError, listing
-from samefold.scaffold import clues
-from samefold.scaffold.clues import Column, best_named, series
+from samefold.scaffold import clues, hindsight
+from samefold.scaffold.clues import Column, Series, best_named, series
 from samefold.scaffold.draft import Draft
-from samefold.scaffold.order import ROLES, in_visits, unused_name
+from samefold.scaffold.order import ROLES, in_visits
+from samefold.scaffold.roles import Roles
 
-Series = list[Column]
 _COMMENTS = {
     "baseline": "GUESS: measured before any treatment. Remove any that the treatment could have changed.",
     "covariates": "GUESS from the columns' order and numbers: measured at each visit, before its treatment.",
     "competing": "GUESS from the name: an event that rules out the outcome.",
+    "observed": "GUESS from the names and the missing values: 1 while the subject is still observed.",
+    "censored": "GUESS from the names and the missing values: 1 once the subject is censored.",
 }
 
 
-def guess_wide(table: pa.Table, columns: list[Column], draft: Draft) -> list[Column]:
-    """Fill in `[data]`, and return the treatments."""
-    design = clues.design_roles(columns)
+def guess_wide(columns: list[Column], chosen: Roles, cluster: Column | None, draft: Draft) -> None:
+    outcomes = chosen.outcome
+    design = clues.design_roles([c for c in columns if c not in (*chosen.treatment, *outcomes)])
+    design |= {"cluster": cluster} if cluster else {}
     free = [column for column in columns if column not in design.values()]
-    comments = dict(_COMMENTS)
-    found = _named_nodes(free, comments)
-    outcomes = found["outcome"]
     survival = len(outcomes) > 1 and _absorbing(outcomes)
-    rest = [column for column in free if not any(column in group for group in found.values())]
-    found["outcome"] = outcomes if survival else outcomes[-1:]
+    rest = [column for column in free if column not in (*chosen.treatment, *outcomes)]
+    found = {"treatment": chosen.treatment, "outcome": outcomes if survival else outcomes[-1:]}
     found["observed"] = _censoring(rest, outcomes[-1])
     rivals = [
         group for group in series(rest) if survival and len(group) == len(outcomes) and _absorbing(group)
@@ -41,57 +40,42 @@ def guess_wide(table: pa.Table, columns: list[Column], draft: Draft) -> list[Col
     role = {column: name for name, group in found.items() for column in group}
     left_out = {c.name: reason for c in free if c not in role and (reason := clues.unusable(c))}
     baseline, ordered = _in_time_order([c for c in free if c.name not in left_out], found, role, left_out)
-    pairs = [(column.name, role.get(column, "covariates")) for column in ordered]
-    comments["observed"] = (
-        "GUESS from the names and the missing values: 1 while the subject is still observed."
-    )
-    values = {column.name: column.values for column in columns}
-    for name, observed in _observed_columns(table, found, survival, draft).items():
-        pairs[-1:-1] = [] if name in values else [(name, "observed")]
-        values[name] = observed
+    left_out |= hindsight.measured_with(outcomes[-1], baseline) | hindsight.other_outcomes(baseline)
+    roles = {"baseline": [c.name for c in baseline if c.name not in left_out]}
+    roles |= in_visits([(column.name, role.get(column, "covariates")) for column in ordered], survival)
 
-    def roles() -> dict[str, Any]:
-        kept = [pair for pair in pairs if pair[0] not in left_out]
-        return {"baseline": [c.name for c in baseline if c.name not in left_out]} | in_visits(kept, survival)
-
-    nodes = Nodes.parse({key: names for key, names in roles().items() if any(names)}, "The guess")
-    reached = follow(values, {}, nodes).reached
-    for visit, needed in zip(nodes.visits, reached, strict=True):
-        for name in (*nodes.baseline, *visit.covariates):
-            if np.isnan(values[name][needed]).any():
-                left_out[name] = "values are missing (impute them, and add a column that flags where)"
-    comments["outcome"] += " Once 1 it stays 1, so the estimand is the risk." * survival
-    for key, names in roles().items():
-        draft.set_role(key, names, comments[key])
     covariates = [c for c in (*baseline, *ordered) if c not in role and c.name not in left_out]
+    censors = found["observed"]
+    turned = bool(censors) and not censors[0].levels and _censored_value(censors, outcomes[-1]) == 1
+    values = {c.name: c.values for c in columns} | {c.name: _observed(c, turned) for c in censors}
+    comments = _COMMENTS | chosen.comments
+    comments["outcome"] += " Once 1 it stays 1, so the estimand is the risk." * survival
+    for key, names in roles.items():
+        key = "censored" if key == "observed" and turned else key
+        draft.set_role(key, names, comments[key].strip())
+    if not censors and not survival and outcomes[-1].missing.any():
+        comment = f"GUESS: the {outcomes[-1].missing.sum():,} rows with no outcome are censored."
+        draft.set("data", "censor_missing_outcome", True, comment)
+    draft.set_role("fill", _with_gaps(roles, values), clues.FILL)
     draft.set_role("categorical", [c.name for c in covariates if c.looks_coded], clues.CODES)
     clues.set_design_roles(draft, design)
     clues.note_left_out(draft, left_out)
-    return found["treatment"]
 
 
-def _named_nodes(columns: list[Column], comments: dict[str, str]) -> dict[str, Series]:
-    usable = [group for group in series(columns) if not all(map(clues.unusable, group))]
-    if len(usable) < 2:
-        raise InputError(
-            "A study needs a treatment and an outcome, and fewer than two columns vary. Check the file."
+def _with_gaps(roles: dict[str, Any], values: dict[str, Floats]) -> list[str]:
+    """The covariates that are missing for someone who is still in the study."""
+    nodes = Nodes.parse({key: names for key, names in roles.items() if any(names)}, "The guess")
+    reached = follow(values, {}, nodes).reached
+    needs = [(nodes.baseline, reached[0]), *zip((v.covariates for v in nodes.visits), reached, strict=True)]
+    return [name for names, rows in needs for name in names if np.isnan(values[name][rows]).any()]
+
+
+def _observed(column: Column, turned: bool) -> Floats:
+    if column.levels:
+        return values_of(
+            column.values, np.array([word.casefold() == "uncensored" for word in column.levels], float)
         )
-    found = {"treatment": best_named(usable, "treatment")}
-    others = [group for group in usable if group != found["treatment"]]
-    found["outcome"] = best_named(others, "outcome")
-    comments |= dict.fromkeys(found, "GUESS from the name.")
-    if not found["outcome"]:
-        found["outcome"] = max(others, key=lambda group: (not group[-1].levels, columns.index(group[-1])))
-        comments["outcome"] = (
-            "GUESS, and a weak one: no name says outcome, so this is the last column of numbers."
-        )
-    if not found["treatment"]:
-        others.remove(found["outcome"])
-        found["treatment"] = max(others, key=lambda g: (len(g[0].distinct) == 2, columns.index(g[0])))
-        comments["treatment"] = (
-            "GUESS, and a weak one: no name says treatment, so this goes by order and values."
-        )
-    return found
+    return 1 - column.values if turned else column.values
 
 
 def _absorbing(group: Series) -> bool:
@@ -129,32 +113,6 @@ def _censoring(columns: list[Column], outcome: Column) -> Series:
     return next(filter(None, chosen), [])
 
 
-def _observed_columns(
-    table: pa.Table, found: dict[str, Series], survival: bool, draft: Draft
-) -> dict[str, Floats]:
-    """Censoring as 1 for observed. Where the file has it otherwise, the study reads a mended copy."""
-    group, outcome = found["observed"], found["outcome"][-1]
-    if group and group[0].levels:
-        codes = {c: [word.casefold() for word in c.levels] + ["uncensored"] for c in group}
-        return {c.name: 1.0 * (c.values == words.index("uncensored")) for c, words in codes.items()}
-    if group and _censored_value(group, outcome) == 1:
-        mended = {column.name: 1 - column.values for column in group}
-        change = (
-            f"{listing([repr(name) for name in mended])} turned round, since a 1 there seems to mean censored"
-        )
-    elif not group and not survival and outcome.missing.any():
-        mended = {unused_name("observed", table.column_names): (~outcome.missing).astype(float)}
-        change = (
-            f"a column that is 0 in the {outcome.missing.sum():,} rows with no {outcome.name!r}, as censored"
-        )
-    else:
-        return {}
-    arrays = {name: pa.array(values, from_pandas=True) for name, values in mended.items()}
-    draft.rows = pa.table({name: table[name] for name in table.column_names} | arrays)
-    draft.notes.append(f"GUESS: the study reads a copy of your file, with {change}.")
-    return mended
-
-
 def _in_time_order(
     columns: list[Column], found: dict[str, Series], role: dict[Column, str], left_out: dict[str, str]
 ) -> tuple[list[Column], list[Column]]:
@@ -171,7 +129,9 @@ def _in_time_order(
         place[a[-1]] < place[b[0]] or place[b[-1]] < place[a[0]] for a, b in combinations(runs, 2)
     )
     ends_the_nodes = max(role, key=place.__getitem__) is last
-    if ends_the_nodes and not by_variable and (not covariates or place[covariates[0]] < place[last]):
+    # Where many columns follow the outcome, the file is in no order of time.
+    trailing = sum(place[column] > place[last] for column in covariates)
+    if ends_the_nodes and not by_variable and trailing < len(covariates) and 2 * trailing <= place[last]:
         left_out |= {
             c.name: "they follow the outcome, and may give it away" for c in columns[place[last] + 1 :]
         }

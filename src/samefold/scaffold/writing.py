@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from samefold.data.reading.formats import ROWS_SUFFIX
 from samefold.errors import InputError
 from samefold.files import file_digest, write_atomically
 from samefold.scaffold.draft import Draft
@@ -17,7 +18,7 @@ _REMEDY = "Move it away, or choose another name with --out."
 
 
 def rows_path(study: Path) -> Path:
-    return study.with_name(f"{study.stem}-rows.parquet")
+    return study.with_name(study.stem + ROWS_SUFFIX)
 
 
 def refuse_to_replace(study: Path, new_rows: bytes | None = None) -> None:
@@ -58,6 +59,7 @@ def _parquet(table: pa.Table) -> bytes:
     from pyarrow.parquet import write_table
 
     # Stored as categories, levels such as "1" and "NA" are read back as the text that they are.
+    # `read_table` knows this file by its name, and sorts the levels that have no order of their own.
     columns = [c.dictionary_encode() if pa.types.is_string(c.type) else c for c in table.columns]
     sink = pa.BufferOutputStream()
     write_table(pa.table(columns, table.column_names), sink)

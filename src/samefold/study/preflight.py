@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 import pandas as pd
 
+from samefold.arrays import Ints, Mask
 from samefold.data import limits
 from samefold.data.checks import is_binary
 from samefold.data.formulas import Formula
@@ -22,6 +23,8 @@ from samefold.methods.scale import OutcomeScale
 from samefold.study.bench import Bench
 from samefold.study.methods import Method
 from samefold.study.scenarios import Scenario
+
+_FEWEST_EVENTS = 3
 
 
 @dataclass(frozen=True)
@@ -120,10 +123,33 @@ def _overview(source: str, digest: str, sample: Sample, notes: list[str]) -> Ove
         ("at risk", course.at_risk.sum(axis=1)),
         ("still observed", course.stays.sum(axis=1)),
     ]
+    counts += [("events", _events(sample, course.stays))] if nodes.survival else []
     for plan, modifies in sample.modifies.items():
-        label = f"unchanged by {plan}" if modifies else f"following {plan}"
-        counts.append((label, np.sum(list(followers(plan, sample.columns, nodes, course)), axis=1)))
+        following = np.array(list(followers(plan, sample.columns, nodes, course)))
+        counts.append((f"unchanged by {plan}" if modifies else f"following {plan}", following.sum(axis=1)))
+        if nodes.survival and not modifies:
+            notes += _few_events(plan, _events(sample, following))
     return Overview(source, digest, notes, [pd.DataFrame(dict(counts)), columns])
+
+
+def _events(sample: Sample, rows: Mask) -> Ints:
+    """At each visit, how many of its `rows` have the event."""
+    outcomes = [visit.outcome for visit in sample.nodes.visits]
+    return np.array(
+        [
+            (sample.columns[name][among] == 1).sum() if name else 0
+            for name, among in zip(outcomes, rows, strict=True)
+        ]
+    )
+
+
+def _few_events(plan: str, events: Ints) -> list[str]:
+    if events.sum() >= _FEWEST_EVENTS:
+        return []
+    return [
+        f"Of those who follow {plan!r}, {events.sum()} have the event. R's fluctuation may then stop short of its "
+        "solution, where Python's does not. Choose a plan that more follow, or a later end."
+    ]
 
 
 def _kind(sample: Sample, name: str) -> str:

@@ -1,8 +1,9 @@
 """One reader for each kind of data file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -14,7 +15,7 @@ from samefold.data.reading.r_files import read_r
 from samefold.data.reading.statistical import read_statistical
 from samefold.data.reading.storage import in_sorted_order
 from samefold.data.reading.workbook import read_workbook
-from samefold.errors import SamefoldError
+from samefold.errors import InputError, SamefoldError
 
 ROWS_SUFFIX = "-rows.parquet"  # of the rows that `samefold init` writes beside a study
 
@@ -49,6 +50,16 @@ def read_table(
     if not table.num_rows:
         raise job.error("the table has no rows. Export it again.")
     return table
+
+
+def read_without_study(path: Path, settings: Mapping[str, Any], expected: Sequence[str] = ()) -> pa.Table:
+    """For a command whose reading settings come from `--read`."""
+    try:
+        return read_table(path, ReadOptions.parse(settings, "--read"), expected=expected)
+    except InputError as error:
+        if "[data.read]" not in str(error):
+            raise
+        raise InputError(f"{error}\nHere, give such a setting as --read KEY=VALUE.") from None
 
 
 def _read_parquet(job: Reading) -> pa.Table:
