@@ -15,6 +15,8 @@ plain_columns <- function(data) {
   lapply(as.list(data), function(x) if (is.factor(x) || is.character(x)) as.character(x) else as.double(x))
 }
 
+factor_levels <- function(data) lapply(Filter(is.factor, as.list(data)), levels)
+
 # Each learner and screen of a SuperLearner library, with the package that defines it, if one does.
 describe_library <- function(library) {
   lapply(unname(as.list(library)), lapply, function(name) {
@@ -36,6 +38,7 @@ describe_lmtp <- function(frame, fit, inner) {
   settings <- c("k", "mtp", "bounds", "weights", "estimator", "control")
   list(
     data = plain_columns(as.data.frame(frame$data)[unique(unlist(roles))]),
+    levels = factor_levels(frame$data),
     arguments = c(roles, mget(settings, frame, ifnotfound = list(NULL))),
     outcome_type = if (task$survival) "survival" else task$outcome_type,
     default_control = lmtp::lmtp_control(),
@@ -62,6 +65,7 @@ describe_ltmle <- function(frame, fit) {
   )
   list(
     data = plain_columns(data),
+    levels = factor_levels(data),
     arguments = c(mget(settings, frame), list(id = as.character(id))),
     nodes = lapply(nodes[c("A", "C", "Y", "LY", "baseline")], named),
     survival = inputs$survivalOutcome,

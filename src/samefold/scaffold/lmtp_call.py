@@ -21,7 +21,7 @@ _CONTROLS = {".trim", *_INNER_FOLDS, ".return_full_fits", ".info"}
 
 def translate_lmtp(record: Record) -> Translation:
     refuse_unknown(record, _ARGUMENTS)
-    made = Translation(record["name"][0], record["data"], record["plans"])
+    made = Translation(record["name"][0], record["data"], record["plans"], dict(record["levels"]))
     arguments, draft = record["arguments"], made.draft
     if made.function == "lmtp_survival":
         draft.set_methods("survival_curve", made.function, "lmtp")

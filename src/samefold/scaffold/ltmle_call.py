@@ -33,7 +33,9 @@ _SPELLING |= {"&": "and", "|": "or", "!": " not ", "TRUE": "1", "FALSE": "0"}
 
 def translate_ltmle(record: Record) -> Translation:
     refuse_unknown(record, _ARGUMENTS)
-    made = Translation(record["name"][0], record["data"], [plan or {} for plan in record["plans"]])
+    made = Translation(
+        record["name"][0], record["data"], [plan or {} for plan in record["plans"]], dict(record["levels"])
+    )
     arguments = record["arguments"]
     estimator = "ipw" if arguments["iptw.only"][0] else "gcomp" if arguments["gcomp"][0] else "tmle"
     made.draft.set_methods("msm" if record["msm"] else estimator, made.function, "ltmle")

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from samefold.data.reading.storage import categories
 from samefold.errors import InputError
 from samefold.methods.learners import SHARED_LEARNERS
 from samefold.scaffold.capture import Record
@@ -41,6 +43,7 @@ class Translation:
     function: str
     columns: dict[str, Values]
     plans: list[Planned]
+    levels: dict[str, list[str]]  # of the factors, in their own order
     draft: Draft = field(default_factory=Draft)
     answers: list[Answer] = field(default_factory=list)
     # Why the study may not give the script's answer, though every argument was carried over.
@@ -89,7 +92,9 @@ class Translation:
                 )
             else:
                 self.draft.set("plans", names[-1], steps if len(set(steps)) > 1 else (*steps, "natural")[0])
-        self.draft.rows = pa.table({name: _array(values) for name, values in self.columns.items()})
+        self.draft.rows = pa.table(
+            {name: _array(values, self.levels.get(name)) for name, values in self.columns.items()}
+        )
         return names
 
     def _step(self, treatment: str, planned: Values) -> float | str | None:
@@ -124,8 +129,10 @@ def _plan_name(steps: Sequence[float | str | None]) -> str:
     return names.get(steps[0], "") if len(set(steps)) == 1 else ""
 
 
-def _array(values: Values) -> Any:
+def _array(values: Values, levels: list[str] | None) -> Any:
     is_text = any(isinstance(value, str) for value in values)
+    if is_text and levels:
+        return categories(pc.index_in(pa.array(values), pa.array(levels)), pa.array(levels))
     return pa.array(values) if is_text else pa.array(np.array(values, float), from_pandas=True)
 
 

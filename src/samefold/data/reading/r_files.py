@@ -15,7 +15,7 @@ from samefold.data.reading.missing import labelled_as_missing
 from samefold.data.reading.options import Reading
 from samefold.data.reading.storage import categories, from_seconds, unreadable
 
-_OTHER_TYPES = {"VEC": "a list", "CPLX": "complex numbers", "RAW": "raw bytes"}
+_OTHER_TYPES = {"VEC": "a list", "CPLX": "complex numbers"}
 
 
 def read_r(job: Reading) -> pa.Table:
@@ -25,7 +25,13 @@ def read_r(job: Reading) -> pa.Table:
     and stops at the first column that it cannot convert.
     """
     with warnings.catch_warnings(action="ignore"):  # of an extension that it does not expect
-        parsed = job.library("rdata").parser.parse_file(job.path)
+        try:
+            parsed = job.library("rdata").parser.parse_file(job.path)
+        except (NotImplementedError, ValueError) as error:
+            raise job.error(
+                f"this is no R file, or holds something that only R reads, such as raw bytes or a fitted glm ({error}). "
+                "Save the data frame alone, with the columns that the study needs, by saveRDS."
+            ) from error
     saved = _RObject(parsed.object, job.options.encoding or parsed.extra.encoding or "utf-8", job)
     objects = saved.pairs() if saved.type == "LIST" else {"": saved}
     frames = {name: found for name, found in objects.items() if "data.frame" in found.texts("class")}

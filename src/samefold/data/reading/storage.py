@@ -53,7 +53,8 @@ def categories(codes: Any, levels: Any) -> Any:
 def in_sorted_order(column: Any) -> Any:
     """Categories whose stored order means nothing."""
     values = one_array(column)
-    values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary.cast(pa.string()).take(values.indices)
     levels = pc.unique(values).drop_null().sort()
     return categories(pc.index_in(values, levels), levels)
 
