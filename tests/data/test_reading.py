@@ -93,6 +93,7 @@ def test_settings_decide_what_a_file_leaves_open(read):
         ("x,x\n1,2\n", r"more than one column named 'x'"),
         ("id\n007\n7\n", r"both '007' and '7'.*`text`"),
         (CLEAN.encode("cp1252"), r"not utf-8 text.*`encoding`"),
+        ("g,x,y\na,1,2\nb,1,2\nc,1,2\nTotal,3,6\n", r"row 5 holds the totals of 'x', 'y'"),
         (LINES[0], r"no data below"),
         ("", r"empty"),
     ],

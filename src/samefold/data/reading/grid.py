@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
+from math import isclose
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -64,7 +65,27 @@ def grid_table(rows: Iterable[Row], job: Reading, separator: str | None) -> pa.T
         for label, name, column in zip(distinct_names(names, job.expected), names, cells, strict=True)
         if name or (_has_values(column) and not (has_row_names and column is cells[0]))
     }
-    return pa.table(typed_columns(columns, numbers, job, "," if separator == ";" else "."))
+    table = pa.table(typed_columns(columns, numbers, job, "," if separator == ";" else "."))
+    _refuse_totals(table, numbers[-1], job)
+    return table
+
+
+def _refuse_totals(table: pa.Table, last_row: int, job: Reading) -> None:
+    """A sheet's row of sums would pass for one more subject."""
+
+    def is_sum(column: Any) -> bool:
+        last, above = column[-1].as_py(), column[:-1]
+        return bool(
+            last
+            and isclose(pc.sum(above).as_py() or 0, last, rel_tol=1e-6)
+            and last > 2 * pc.max(above).as_py()
+        )
+
+    sums = [f.name for f in table.schema if f.type in (pa.int64(), pa.float64()) and is_sum(table[f.name])]
+    if len(sums) > 1:
+        raise job.error(
+            f"row {last_row} holds the totals of {listing([repr(name) for name in sums])}. Delete it."
+        )
 
 
 def _has_values(column: Any) -> bool:
