@@ -41,7 +41,7 @@ def random_table(seed):
             "date": draw.integers(-9000, 20000, N),
             "moment": draw.integers(10**9, 2 * 10**9, N),
             "wait": draw.integers(1, 400_000, N),
-            "span": draw.integers(1, 900, N),
+            "span": draw.integers(1, 900, N) * 86_400,
             "A": draw.integers(2, size=N),
             "Y": draw.integers(0, 640, N) / 64,
         }
@@ -55,7 +55,7 @@ def random_table(seed):
         date=pd.to_datetime(plain.date, unit="D"),
         moment=pd.to_datetime(plain.moment, unit="s"),
         wait=pd.to_timedelta(plain.wait, unit="s"),
-        span=pd.to_timedelta(plain.span, unit="D"),
+        span=pd.to_timedelta(plain.span, unit="s"),
     )
     return typed, plain
 
@@ -76,7 +76,7 @@ def write_statistical(frame, path, write, origin, day, second, formats):
     times = {name: (frame[name] - pd.Timestamp(0)).dt.total_seconds() + shift for name in ("date", "moment")}
     frame = frame.assign(
         date=times["date"] / 86_400 * day, moment=times["moment"] * second, wait=frame.wait.dt.total_seconds(),
-        span=frame.span.dt.total_seconds() if "span" in formats else frame.span.dt.days,
+        span=frame.span.dt.total_seconds(),
         flag=1 * frame.flag, grade=frame.grade.astype(str), text=frame.text.fillna(""), large=1.0 * frame.large,
     )  # fmt: skip
     write(frame, str(path), variable_format=formats)
@@ -144,7 +144,7 @@ R_TABLE = """d <- read.csv("plain.csv", na.strings = "", encoding = "UTF-8")
     whole <- structure(replace(whole, is.na(whole), 998), na_range = c(990, 999), class = "haven_labelled_spss")
     grade <- factor(replace(grade, is.na(grade), "Unknown"), c("none", "mild", "severe", "Unknown"))
     date <- as.Date(date); moment <- as.POSIXct(moment, tz = "Asia/Tokyo")
-    wait <- as.difftime(wait, units = "secs"); span <- as.difftime(span, units = "days")
+    wait <- as.difftime(wait, units = "secs"); span <- as.difftime(span, units = "secs")
   })
   d$pair <- cbind(a = d$A, b = d$Y); d$nested <- data.frame(x = d$Y); d$digits <- as.character(replace(d$A, 1, NA))
   d$listed <- as.list(d$A); d$complex <- d$Y + 1i; d$broken <- as.POSIXlt(d$moment)

@@ -17,6 +17,7 @@ def trial():
         t=draw.exponential(np.exp(0.4 * frame.arm.cat.codes - 0.3 * frame.x)),
         e=draw.binomial(1, 0.8, n),
         w=100 * draw.integers(1, 5, n),
+        day=pd.date_range("2020-01-01", periods=n),
         sex=draw.choice(["f", "m"], n),
         site=draw.integers(3, size=n),
     )
@@ -46,6 +47,7 @@ def test_weights_strata_and_reference_levels_agree_with_coxph(trial, tmp_path):
         ({"stop": ["t"]}, "stop"),
         ({"covariates": ["x", "x"]}, "x is named more than once"),
         ({"categorical": ["site"]}, "not in covariates"),
+        ({"stop": "day"}, "'day' holds dates"),
         ({"frequency_weights": True}, "needs `weights`"),
         ({"frequency_weights": True, "weights": "t"}, "not a whole number"),
         ({"strata": ["sex", "sit"]}, "Did you mean 'site'"),

@@ -45,7 +45,7 @@ def from_arrow(
             codes = _doubles(name, array.indices)
             columns[name], levels[name] = used_levels(codes, tuple(array.dictionary.to_pylist()))
         elif pa.types.is_temporal(array.type):
-            columns[name] = days(array) if _counts_days(array) else _seconds(array)
+            columns[name] = days(array) if pa.types.is_date(array.type) else _seconds(array)
         elif _holds_labels(array):
             columns[name], levels[name] = _encode(array.cast(pa.string()))
         else:
@@ -114,13 +114,6 @@ def _seconds(array: Any) -> Floats:
     whole, part = np.divmod(array.cast(pa.int64()).fill_null(0).to_numpy(), _PER_SECOND[array.type.unit])
     seconds = whole + part / _PER_SECOND[array.type.unit]
     return np.where(array.is_null().to_numpy(zero_copy_only=False), np.nan, seconds)
-
-
-def _counts_days(array: Any) -> bool:
-    """R counts a date, and the difference of two, in days. It counts other times in seconds."""
-    return bool(
-        pa.types.is_date(array.type) or (pa.types.is_duration(array.type) and not (days(array) % 1 > 0).any())
-    )
 
 
 def _holds_labels(array: Any) -> bool:

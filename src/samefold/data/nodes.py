@@ -104,6 +104,11 @@ class Nodes(Settings):
                 f"{listing(repeated)} has more than one role or visit. Name each column once; one baseline "
                 'treatment over several visits is a bare treatment = "A".'
             )
+        results = (*self.treatments, *self.observed_columns, *_named(self.outcome))
+        if self.weights in results:
+            raise ValueError(
+                f"{self.weights} is the weights and a treatment, censoring or outcome. Keep one role."
+            )
         stray = [name for name in self.categorical if name not in self.predictors]
         if stray:
             raise ValueError(f"categorical names {listing(stray)}, which is no covariate or treatment.")

@@ -51,10 +51,13 @@ class VisitRoles(Settings):
         return self
 
     @property
+    def timing(self) -> list[str]:
+        return [name for role in _TIMING if (name := getattr(self, role)) is not None]
+
+    @property
     def columns(self) -> list[str]:
         """Every column that has a role."""
-        timing = [name for role in _TIMING if (name := getattr(self, role)) is not None]
-        return [self.subject, self.event, *timing, *self.baseline, *self.covariates]
+        return [self.subject, self.event, *self.timing, *self.baseline, *self.covariates]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from samefold.data import limits
 from samefold.data.checks import type_problems, value_problems
@@ -20,13 +20,20 @@ from samefold.data.sample import GENERATED, Contrast, Sample
 from samefold.errors import FitError, InputError, raise_problems, suggest
 from samefold.settings import Settings
 
-FoldCount = Annotated[int, Field(ge=1)]
+
+def _not_a_switch(count: Any) -> Any:
+    if isinstance(count, bool):
+        raise ValueError("give the number of folds, not true or false.")
+    return count
+
+
+FoldCount = Annotated[int, Field(ge=1), BeforeValidator(_not_a_switch)]
 
 
 class Question(Settings):
     """What is asked of a table: the mean outcome under each plan, and each later plan against the first."""
 
-    plans: Annotated[dict[str, Plan], Field(min_length=1)]
+    plans: Annotated[dict[Annotated[str, Field(min_length=1)], Plan], Field(min_length=1)]
     contrasts: list[Contrast] = ["difference"]
     folds: FoldCount | str | None = None
 

@@ -121,7 +121,7 @@ def _arms(columns: Columns, levels: Levels, nodes: Nodes, plans: Iterable[Plan])
     found = {
         name: discrete_values(name, columns, levels, nodes)
         for name in nodes.treatments
-        if name not in levels and name not in nodes.categorical
+        if name not in levels and name not in nodes.categorical and (columns[name] > 1).any()
     }
     return [
         name

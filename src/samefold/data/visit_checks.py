@@ -8,6 +8,7 @@ import pyarrow as pa
 from samefold.arrays import Floats, Ints, Mask
 from samefold.data.checks import spelling_problems
 from samefold.data.columns import Columns, from_arrow, label_numbers, rows_text, values_of
+from samefold.data.reading import match_columns
 from samefold.errors import listing, raise_problems, suggest
 
 Levels = Mapping[str, tuple[str, ...]]
@@ -16,9 +17,23 @@ _SOURCE = "The data"
 _MOST_LEVELS = 200
 
 
-def read_columns(table: pa.Table, names: Sequence[str]) -> tuple[Columns, Levels]:
+def read_columns(
+    table: pa.Table, names: Sequence[str], any_unit: Sequence[str] = ()
+) -> tuple[Columns, Levels]:
+    """`any_unit` are the columns that may hold dates or durations."""
     _require(names, table.column_names)
+    refuse_dates(table, [name for name in names if name not in any_unit])
     return from_arrow(table, names)
+
+
+def refuse_dates(table: pa.Table, names: Sequence[str]) -> None:
+    """Follow-up has the user's own origin and unit, which a date's 1970 and a duration's seconds are not."""
+    problems = [
+        f"{name!r} holds dates or durations. Give a number, such as the days since each subject's entry."
+        for name in match_columns(names, table.column_names).values()
+        if pa.types.is_temporal(table[name].type)
+    ]
+    raise_problems(problems, _SOURCE)
 
 
 def _require(needed: Sequence[str], present: Sequence[str]) -> None:

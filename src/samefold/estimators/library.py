@@ -73,6 +73,8 @@ def _learner(entry: Any) -> Learner:
         if name in BUILT_IN:
             if settings:
                 inspect.signature(BUILT_IN[name]).bind(None, **settings)
+                if settings.get("unseen", "mean") not in ("mean", "fail"):
+                    raise ValueError('`unseen` is "mean" or "fail"')
             return _all_pairs if name == "glm_interaction" else partial(BUILT_IN[name], **settings)
         if name == "statsmodels":
             return partial(outside_learners.statsmodels_family, outside_learners.named_family(**settings))

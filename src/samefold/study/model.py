@@ -46,6 +46,10 @@ class Origin(Settings):
         only_for_laws = sorted(self.model_fields_set & {"n", "replicates", "parameters", "own_limit"})
         if not self.law and only_for_laws:
             raise ValueError(f"`{only_for_laws[0]}` belongs to a law. A file is one sample; remove it.")
+        if self.long and self.visits:
+            raise ValueError("give `long`, for the estimators of a wide table, or `visits`, not both.")
+        if "read" in self.model_fields_set and (self.law or (self.file or "").startswith("r:")):
+            raise ValueError("`read` is for a file or a frame of your own. Remove it.")
         if self.law and self.long:
             raise ValueError("`long` is for files. Let the law return one row per subject.")
         return self

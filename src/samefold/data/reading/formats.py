@@ -10,12 +10,13 @@ import pyarrow as pa
 from samefold.data import limits
 from samefold.data.reading.delimited import read_delimited
 from samefold.data.reading.frames import arrow_columns, stored_table
+from samefold.data.reading.names import match_columns
 from samefold.data.reading.options import Reading, ReadOptions
 from samefold.data.reading.r_files import read_r
 from samefold.data.reading.statistical import read_statistical
 from samefold.data.reading.storage import in_sorted_order
 from samefold.data.reading.workbook import read_workbook
-from samefold.errors import InputError, SamefoldError
+from samefold.errors import InputError, SamefoldError, suggest
 
 ROWS_SUFFIX = "-rows.parquet"  # of the rows that `samefold init` writes beside a study
 
@@ -49,6 +50,11 @@ def read_table(
         ) from error
     if not table.num_rows:
         raise job.error("the table has no rows. Export it again.")
+    found = match_columns(job.options.text, table.column_names)
+    for name in (name for name in job.options.text if name not in found):
+        raise job.error(
+            f"`text` under [data.read] names {name!r}, which is no column. {suggest(name, table.column_names)}"
+        )
     return table
 
 

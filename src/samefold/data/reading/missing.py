@@ -28,10 +28,7 @@ def matches(texts: Any, pattern: str) -> Any:
 def cleaned(column: Any, job: Reading) -> Any:
     kind, options = column.type, job.options
     if pa.types.is_string(kind):
-        encoded = one_array(column).dictionary_encode()
-        return _cleaned_texts(encoded.dictionary, options, _ABSENT_WORDS if job.path else ()).take(
-            encoded.indices
-        )
+        return _cleaned_texts(one_array(column), options, _ABSENT_WORDS if job.path else ())
     if pa.types.is_dictionary(kind):
         return categories(column.indices, _cleaned_texts(column.dictionary, options, ()))
     if not options.missing:
@@ -52,8 +49,16 @@ def _cleaned_texts(texts: Any, options: ReadOptions, absent_words: Sequence[str]
     texts = pc.utf8_trim(texts, _PADDING)
     if pc.string_is_ascii(texts).false_count:
         # An accent typed apart from its letter must not make a second category.
-        texts = pa.array([unicodedata.normalize("NFC", text) for text in texts.to_pylist()], pa.string())
-    absent = pc.or_(pc.is_in(texts, _words(options, "", *absent_words)), matches(texts, _ERROR_CELL))
+        distinct = pc.unique(texts).drop_null()
+        composed = pa.array(
+            [unicodedata.normalize("NFC", text) for text in distinct.to_pylist()], pa.string()
+        )
+        texts = composed.take(pc.index_in(texts, distinct))
+    absent = pc.is_in(texts, _words(options, "", *absent_words))
+    if any(
+        pc.starts_with(texts, start).true_count for start in ("#", "Err:")
+    ):  # the whole pattern takes longer to compile than a small fit
+        absent = pc.or_(absent, matches(texts, _ERROR_CELL))
     if options.missing:  # -99 is also missing as -99.0
         numbers = pc.if_else(matches(texts, NUMBER), texts, None).cast(pa.float64())
         absent = pc.or_(absent, pc.is_in(numbers, _codes(options)))

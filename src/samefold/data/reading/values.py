@@ -46,10 +46,13 @@ def typed_stored_text(columns: Mapping[str, Any], job: Reading) -> dict[str, Any
     Whole numbers stored as text are codes, as in R. In a file they are still read as numbers where no model
     could tell the difference.
     """
-    levels = {name: pc.unique(column).drop_null() for name, column in columns.items()}
-    coded = {name for name in columns if not matches(levels[name], rf"\d+|{_BOOLEAN}").false_count}
+    mentioned = in_use(list(columns), job.expected) if job.expected else set()
+    levels = {name: pc.unique(columns[name]).drop_null() for name in (columns if job.path else mentioned)}
+    coded = {name for name in levels if not matches(levels[name], rf"\d+|{_BOOLEAN}").false_count}
     if job.path is None:
-        chosen = (in_use(list(columns), job.expected) if job.expected else set()) - coded
+        chosen = {
+            name for name in mentioned - coded if matches(levels[name], rf".*\d.*|{_BOOLEAN}").true_count
+        }
     else:
         declared = match_columns(job.options.text, list(columns)).values()
         modelled = in_use(list(coded), job.covariates) if job.covariates else set()
