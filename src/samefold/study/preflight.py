@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod
 
 import numpy as np
 import pandas as pd
@@ -93,7 +92,7 @@ def _check_size(formula: Formula, sample: Sample, options: Options, kind: Kind) 
         for name in formula.names
         if sample.is_categorical(name)
     }
-    width = sum(prod(counts.get(f.names[0], 1) for f in term if f.is_column) for term in formula.terms)
+    width = limits.formula_width(formula, counts)
     limits.refuse_design(len(sample), width, "Use fewer terms in `formulas`.")
     if {"glm_interaction", "SL.glm.interaction"} & set(map(learner_name, library(options.learners, kind))):
         refuse_all_pairs(len(sample), width)

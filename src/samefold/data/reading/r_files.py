@@ -29,8 +29,8 @@ def read_r(job: Reading) -> pa.Table:
             parsed = job.library("rdata").parser.parse_file(job.path)
         except (NotImplementedError, ValueError) as error:
             raise job.error(
-                f"this is no R file, or holds something that only R reads, such as raw bytes or a fitted glm ({error}). "
-                "Save the data frame alone, with the columns that the study needs, by saveRDS."
+                f"this is no R file, or holds something that only R reads, such as raw bytes or a fitted glm "
+                f"({error}). Save the data frame alone, with the columns that the study needs, by saveRDS."
             ) from error
     saved = _RObject(parsed.object, job.options.encoding or parsed.extra.encoding or "utf-8", job)
     objects = saved.pairs() if saved.type == "LIST" else {"": saved}
