@@ -28,7 +28,7 @@ dependencies:
   - docker-py>=7.0
   - openpyxl>=3.1
   - pyreadstat>=1.2
-  - rdata>=1.0,<2
+  - rdata>=1.1,<1.2
   # checks
   - editables>=0.3
   - hatchling>=1.25

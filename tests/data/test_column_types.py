@@ -148,10 +148,10 @@ R_TABLE = """d <- read.csv("plain.csv", na.strings = "", encoding = "UTF-8")
   })
   d$pair <- cbind(a = d$A, b = d$Y); d$nested <- data.frame(x = d$Y); d$digits <- as.character(replace(d$A, 1, NA))
   d$listed <- as.list(d$A); d$complex <- d$Y + 1i; d$broken <- as.POSIXlt(d$moment)
-  other <- data.frame(x = 1); model <- lm(A ~ Y, d[c("Y", "A")]); own <- function(x) x
+  other <- data.frame(x = 1); model <- glm(A ~ Y, binomial, d[c("Y", "A")]); attr(d, "made by") <- mean
+  own <- as.environment("package:stats"); d$raw <- as.raw(d$A)
   saveRDS(d, "d.rds"); saveRDS(data.table::as.data.table(d[1:12]), "table.rds")
   save(other, d, model, own, file = "d.RData")
-  saveRDS(data.frame(x = as.raw(1)), "raw.rds")
   source("{adapter}"); parts <- unlist(lapply(names(d), function(name) exported(d[[name]], name)), FALSE)
   arrow::write_ipc_file(list2DF(parts), "d.arrow")"""
 
@@ -173,14 +173,13 @@ def test_rs_own_types(tmp_path, r_environment):
         "pair": "matrix",
         "listed": "list",
         "complex": "complex",
+        "raw": "raw",
         "broken": "POSIXlt",
     }.items():
         with pytest.raises(sf.InputError, match=f"'{name}' holds .*{kind}"):
             read_table(tmp_path / "d.rds", expected=[name])
     with pytest.raises(sf.InputError, match=r"objects 'other', 'd'\. Set `object`"):
         read_table(tmp_path / "d.RData")
-    with pytest.raises(sf.InputError, match="only R reads, such as raw bytes"):
-        read_table(tmp_path / "raw.rds")
 
 
 def read_back(values):

@@ -59,3 +59,12 @@ def test_arms_keep_their_own_order_and_a_lone_arm_is_named(compare):
     assert compare("lmtp", {"A": arms}, plan="'north'") < 1e-8
     with pytest.raises(sf.InputError, match="The treatment 'A' has a value that fewer than two rows"):
         compare("lmtp", {"A": sites("west")}, plan="'north'")
+
+
+def test_a_visit_with_no_event_is_named_before_r_runs(samefold, tmp_path):
+    pd.DataFrame({"A": np.arange(N) % 2, "Y1": 0, "Y2": np.arange(N) % 3 == 0}).to_csv(tmp_path / "d.csv")
+    assert samefold("init", "d.csv").status == 0
+    printed = samefold("run", "d.toml", "--jobs", "1")
+    assert "Nobody who follows 'always' has the event at visit 1." in " ".join(
+        (printed.out + printed.err).split()
+    )

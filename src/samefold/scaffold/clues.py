@@ -21,7 +21,7 @@ from samefold.scaffold.draft import Draft
 # For each kind of column, patterns for the whole name without its number, then for any word of it.
 _NAMES = {
     "id": (
-        r"(u?subj(ect)?|pat(ient)?|person|participant|record|p|pt|s)?(id|no|number)?(?<=..)",
+        r"(u?subj(ect)?|pat(ient)?|person|participant|record|p|pt|s)(id|no|number)?(?<=..)|id",
         "id|identifier|seqn|mrn",
     ),
     "treatment": ("a", r"treat(ed|ment)?|trt|tx|rx|arm|expos(ed|ure)|intervention|therapy|drug|dose"),
@@ -41,7 +41,7 @@ _NAMES = {
     ),
     "weights": (r"(obs|samp(le|ling)|survey|ip|p|s)?(weights?|wts?|wgt)|ipw|sw", "(?!)"),
     "folds": (r"(cv)?folds?(id)?", "folds?"),
-    "cluster": (r"(cluster|household|family)(id)?", "cluster"),
+    "cluster": (r"(cluster|household|family|litter)(id)?", "cluster"),
     "measure": ("(?!)", r"age|years?|count|num|n|score|dose|days?|visits|size"),
 }
 # Words that leave a name's meaning as it is: "study arm" is the arm, and "prior therapy" is not the therapy.

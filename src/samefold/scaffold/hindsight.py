@@ -49,6 +49,12 @@ def other_follow_up(ended: Floats, columns: Sequence[Column]) -> dict[str, str]:
         earlier, later = time.values < ended, time.values > ended
         if np.mean(time.values == ended) > 1 - _NEARLY_ALL and min(earlier.mean(), later.mean()) < 0.02:
             found += [time, *(c for c in columns if c.binary and _agree(c.values == 1, earlier))]
+        elif (
+            time.named("follow-up")
+            and later.mean() < 0.02
+            and time.distinct.max(initial=0) > np.nanmedian(ended) / 4
+        ):
+            found.append(time)  # of something that happened along the way
     return {column.name: OTHER_OUTCOME for column in found}
 
 

@@ -13,7 +13,7 @@ from samefold.data.formulas import Formula
 from samefold.data.nodes import Nodes
 from samefold.data.plans import followers
 from samefold.data.sample import Sample
-from samefold.errors import FitError, InputError, raise_problems
+from samefold.errors import FitError, InputError, listing, raise_problems
 from samefold.estimators.library import learner_for, refuse_all_pairs
 from samefold.methods.learners import KINDS, Kind, learner_name, library
 from samefold.methods.models import node_formula
@@ -22,8 +22,6 @@ from samefold.methods.scale import OutcomeScale
 from samefold.study.bench import Bench
 from samefold.study.methods import Method
 from samefold.study.scenarios import Scenario
-
-_FEWEST_EVENTS = 3
 
 
 @dataclass(frozen=True)
@@ -54,8 +52,12 @@ def preflight(scenarios: Sequence[Scenario], bench: Bench) -> list[Overview]:
                 problems.append(str(error))
         if not scenario.origin.law:
             digest = sample.digest(sample.columns)
+            with_ltmle = any(m.r and m.usage.use == "r:ltmle" for m in scenario.methods.values())
             overviews.setdefault(
-                digest, _overview(scenario.origin.file or "the data frame", digest, sample, sampler.notes)
+                digest,
+                _overview(
+                    scenario.origin.file or "the data frame", digest, sample, sampler.notes, with_ltmle
+                ),
             )
     raise_problems(list(dict.fromkeys(problems)), "The study")
     return list(overviews.values())
@@ -98,7 +100,7 @@ def _check_size(formula: Formula, sample: Sample, options: Options, kind: Kind) 
         refuse_all_pairs(len(sample), width)
 
 
-def _overview(source: str, digest: str, sample: Sample, notes: list[str]) -> Overview:
+def _overview(source: str, digest: str, sample: Sample, notes: list[str], with_ltmle: bool) -> Overview:
     notes = [f"{source}: {' '.join(notes) or f'{len(sample):,} rows.'}"]
     if not isinstance(sample.roles, Nodes):
         return Overview(source, digest, notes, [])
@@ -126,8 +128,10 @@ def _overview(source: str, digest: str, sample: Sample, notes: list[str]) -> Ove
     for plan, modifies in sample.modifies.items():
         following = np.array(list(followers(plan, sample.columns, nodes, course)))
         counts.append((f"unchanged by {plan}" if modifies else f"following {plan}", following.sum(axis=1)))
-        if nodes.survival and not modifies:
-            notes += _few_events(plan, _events(sample, following))
+        if nodes.survival and not modifies and with_ltmle:
+            notes += _eventless(
+                plan, (_events(sample, following) == 0) & [bool(v.outcome) for v in nodes.visits]
+            )
     return Overview(source, digest, notes, [pd.DataFrame(dict(counts)), columns])
 
 
@@ -142,12 +146,12 @@ def _events(sample: Sample, rows: Mask) -> Ints:
     )
 
 
-def _few_events(plan: str, events: Ints) -> list[str]:
-    if events.sum() >= _FEWEST_EVENTS:
+def _eventless(plan: str, visits: Mask) -> list[str]:
+    if not visits.any():
         return []
     return [
-        f"Of those who follow {plan!r}, {events.sum()} have the event. R's fluctuation may then stop short of its "
-        "solution, where Python's does not. Choose a plan that more follow, or a later end."
+        f"Nobody who follows {plan!r} has the event at visit {listing((np.flatnonzero(visits) + 1).tolist())}. ltmle "
+        "then solves its fluctuation only roughly, and may not match. Fewer `visits`, further apart, avoid that."
     ]
 
 

@@ -15,7 +15,7 @@ from samefold.data.reading.missing import labelled_as_missing
 from samefold.data.reading.options import Reading
 from samefold.data.reading.storage import categories, from_seconds, unreadable
 
-_OTHER_TYPES = {"VEC": "a list", "CPLX": "complex numbers"}
+_OTHER_TYPES = {"VEC": "a list", "CPLX": "complex numbers", "RAW": "raw bytes"}
 
 
 def read_r(job: Reading) -> pa.Table:
@@ -24,14 +24,11 @@ def read_r(job: Reading) -> pa.Table:
     The parser's tree is read column by column, since its conversion to pandas drops classes, such as integer64,
     and stops at the first column that it cannot convert.
     """
-    with warnings.catch_warnings(action="ignore"):  # of an extension that it does not expect
-        try:
-            parsed = job.library("rdata").parser.parse_file(job.path)
-        except (NotImplementedError, ValueError) as error:
-            raise job.error(
-                f"this is no R file, or holds something that only R reads, such as raw bytes or a fitted glm "
-                f"({error}). Save the data frame alone, with the columns that the study needs, by saveRDS."
-            ) from error
+    job.library("rdata")
+    from samefold.data.reading.r_parser import parse_r_file
+
+    with warnings.catch_warnings(action="ignore"):  # of the parts of other objects that it skips
+        parsed = parse_r_file(job.path)
     saved = _RObject(parsed.object, job.options.encoding or parsed.extra.encoding or "utf-8", job)
     objects = saved.pairs() if saved.type == "LIST" else {"": saved}
     frames = {name: found for name, found in objects.items() if "data.frame" in found.texts("class")}
