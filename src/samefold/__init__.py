@@ -8,10 +8,10 @@ if TYPE_CHECKING:
     from samefold.data.nodes import Nodes as Nodes
     from samefold.data.person_visits import VisitRoles as VisitRoles
     from samefold.data.public import widen as widen
-    from samefold.data.sample import Sample as Sample
     from samefold.errors import *  # noqa: F403
     from samefold.estimators.public import *  # noqa: F403
     from samefold.estimators.trials.public import *  # noqa: F403
+    from samefold.host.sample import Sample as Sample
     from samefold.methods.fit import Fit as Fit
     from samefold.running import Run as Run
     from samefold.study.model import Study as Study
@@ -22,11 +22,11 @@ _PUBLIC = {
     "data.nodes": "Nodes",
     "data.person_visits": "VisitRoles",
     "data.public": "widen",
-    "data.sample": "Sample",
     "errors": "SamefoldError InputError SetupError ReceiptError FitError",
     "estimators.public": "tmle sdr ipw gcomp survival_curve msm point_tmle cv_tmle fold_cv_tmle dr_tmle",
     "estimators.trials.public": "cox time_updated_cox stacked_itt per_protocol rmst_standardised rmst_ipw "
     "sequential_stratification risk_set_matching visits_from_times",
+    "host.sample": "Sample",
     "methods.fit": "Fit",
     "running": "Run",
     "study.model": "Study",

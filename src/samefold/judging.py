@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from samefold import folder
-from samefold.data.reading import match_columns, read_table
+from samefold.data.long_times import is_dated
+from samefold.data.reading import match_columns, read_without_study
+from samefold.data.reading.storage import Unreadable
 from samefold.errors import InputError, raise_problems, suggest
 from samefold.files import file_digest
 from samefold.methods.column_names import usual_names
@@ -19,10 +23,16 @@ from samefold.verdicts.usual_columns import with_own_names
 
 
 def judge_file(
-    path: Path, design: Design, out: Path, *, columns: Mapping[str, str], command: str
+    path: Path,
+    design: Design,
+    out: Path,
+    *,
+    columns: Mapping[str, str],
+    read: Mapping[str, Any],
+    command: str,
 ) -> tuple[Verdicts, pd.DataFrame]:
     """Judge the table at `path` and fill `out`; also gives it as read. `columns` maps our names to its own."""
-    given = with_own_names(_read(path, columns))
+    given = with_own_names(_read(path, columns, read))
     verdicts = judge(given, design)
     results = _standardised(given, design)
     replicates = int(results["replicate"].nunique())
@@ -48,6 +58,7 @@ def judge_file(
             "command": command,
             "provenance": provenance,
             "columns": dict(columns),
+            "read": dict(read),
             "design": design.model_dump(mode="json"),
             "margins_digest": design.margins.digest,
             "headline": verdicts.headline,
@@ -57,8 +68,8 @@ def judge_file(
     return verdicts, results
 
 
-def _read(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
-    table = read_table(path, expected=[columns.get(name, name) for name in REQUIRED]).to_pandas()
+def _read(path: Path, columns: Mapping[str, str], read: Mapping[str, Any]) -> pd.DataFrame:
+    table = _labels_as_text(read_without_study(path, read, [columns.get(name, name) for name in REQUIRED]))
     present, known = list(table.columns), list(dict.fromkeys([*STANDARD, *LABELS, *NUMBERS]))
     sources = {name: name for name in STANDARD} | dict(columns)
     found = match_columns(sources.values(), present)
@@ -80,6 +91,14 @@ def _read(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
     ]
     others = table.drop(columns=[*chosen.values(), *passed_over])
     return others.assign(**{name: table[source] for name, source in chosen.items()})
+
+
+def _labels_as_text(table: pa.Table) -> pd.DataFrame:
+    """A factor or a date here names a method or a scenario."""
+    readable = [field for field in table.schema if not isinstance(field.type, Unreadable)]
+    labels = [f.name for f in readable if pa.types.is_dictionary(f.type) or is_dated(f)]
+    columns = {f.name: table[f.name].cast(pa.string() if f.name in labels else f.type) for f in readable}
+    return pa.table(columns).to_pandas()
 
 
 def _standardised(given: pd.DataFrame, design: Design) -> pd.DataFrame:

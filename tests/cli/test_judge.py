@@ -125,3 +125,14 @@ def test_lost_fits_are_summarised_by_their_reason_before_their_message(results):
     results.assign(se=results.se.mask(results.replicate == 3, 0), message="An aside.").to_csv("results.csv")
     said = " ".join(run(f"results.csv {SIDES}").output.split())
     assert "Commonest reason: standard error of zero. An aside." in said
+
+
+def test_an_ambiguous_table_takes_reading_settings(samefold, tmp_path):
+    rows = [f"1;{method};Größe;0,5;0,1" for method in ("python", "r")]
+    (tmp_path / "r.csv").write_bytes(
+        "\n".join(["replicate;method;estimand;estimate;se", *rows]).encode("cp1252")
+    )
+    command = ("judge", "r.csv", "--subject", "python", "--reference", "r", "--out", "o")
+    assert "--read KEY=VALUE" in samefold(*command).err
+    assert samefold(*command, "--read", "encoding=cp1252").status == 0
+    assert pd.read_parquet(tmp_path / "o" / "results.parquet").estimand.tolist() == ["Größe"] * 2

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from samefold.bridge.lmtp_training import TrainingSets
+from samefold.bridge.messages import Reply
 from samefold.bridge.naming import SUBSET_WORDS, RNames
 from samefold.bridge.packages import Call, common_call, package_options, r_libraries, read_estimates
-from samefold.bridge.worker import Reply
 from samefold.data.folds import FOLD
 from samefold.data.plans import plan_column
 from samefold.data.sample import Sample

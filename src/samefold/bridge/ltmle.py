@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from samefold.arrays import Floats
+from samefold.bridge.messages import Reply
 from samefold.bridge.naming import RNames
 from samefold.bridge.packages import (
     LIBRARY_KINDS,
@@ -16,7 +17,6 @@ from samefold.bridge.packages import (
     r_libraries,
     read_estimates,
 )
-from samefold.bridge.worker import Reply
 from samefold.data.expressions import parse_expression
 from samefold.data.sample import Sample
 from samefold.errors import InputError

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from samefold.cli.read_settings import ReadSettings, read_settings
 from samefold.errors import InputError
 
 
@@ -21,6 +22,7 @@ def judge(
         list[str] | None,
         typer.Option(metavar="NAME=YOURS", help="Read a column under another name, as in se=std_error."),
     ] = None,
+    read: ReadSettings = None,
     require: Annotated[str, typer.Option(help="matches, equivalent or noninferior.")] = "matches",
     tolerance: Annotated[
         float | None, typer.Option(help="The largest difference that still matches.")
@@ -48,11 +50,13 @@ def judge(
 
     options = [*stated.items(), ("seed", seed), ("out", out)]
     options += [("column", pair) for pair in column or []] + [("part", name) for name in part or []]
-    options += [("leave-out", name) for name in leave_out or []]
+    options += [("leave-out", name) for name in leave_out or []] + [("read", pair) for pair in read or []]
     words = [word for name, value in options if value is not None for word in (f"--{name}", str(value))]
     command = shlex.join(["samefold", "judge", str(results), *words])
 
-    verdicts, judged = judge_file(results, design, out, columns=_mapping(column or []), command=command)
+    verdicts, judged = judge_file(
+        results, design, out, columns=_mapping(column or []), read=read_settings(read), command=command
+    )
     print_verdicts(verdicts, judged)
     typer.echo(f"Report: {out / 'report.html'}")
     raise typer.Exit(verdicts.exit_status)

@@ -59,6 +59,15 @@ class VisitRoles(Settings):
         """Every column that has a role."""
         return [self.subject, self.event, *self.timing, *self.baseline, *self.covariates]
 
+    @property
+    def quantities(self) -> list[str]:
+        """The columns in which stray text among numbers is a mistake, not a label."""
+        return [name for name in self.columns if name not in (self.subject, *self.categorical)]
+
+    @property
+    def untyped_covariates(self) -> list[str]:
+        return [name for name in (*self.baseline, *self.covariates) if name not in self.categorical]
+
 
 @dataclass(frozen=True)
 class PersonVisits:

@@ -29,7 +29,7 @@ GENERATED = "samefold:"  # begins the name of every column that samefold adds
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """What a method is given. A plug-in needs only `frame`, `nodes`, `plans`, `folds` and `seed`."""
+    """What a built-in method is given. A plug-in gets the one in `host/sample.py`."""
 
     columns: Columns
     levels: Levels

@@ -12,6 +12,7 @@ from samefold.data.nodes import Nodes
 from samefold.data.prepare import prepare, select_columns
 from samefold.data.reading import as_table, read_table
 from samefold.data.sample import Sample
+from samefold.data.visit_checks import refuse_dates
 from samefold.host.watch import is_installed
 from samefold.laws import LAWS
 from samefold.seeds import derive_seed, stream
@@ -69,15 +70,21 @@ class Sampler:
 
     def _read(self) -> pa.Table:
         scenario, origin = self.scenario, self.scenario.origin
-        layout = origin.long or origin.visits
-        nodes = None if layout else Nodes.parse(scenario.roles, "data")
-        named = layout.columns if layout else list(nodes.roles if nodes else ())
+        layout = origin.long or origin.visits or Nodes.parse(scenario.roles, "data")
+        named = list(layout.roles if isinstance(layout, Nodes) else layout.columns)
         if data_set := r_data_set(scenario):
             table = self.read_from_r(*data_set)
         elif origin.file is None:
-            table = as_table(origin.frame, expected=nodes.measured if nodes else named)
+            table = as_table(
+                origin.frame,
+                origin.read,
+                expected=layout.measured if isinstance(layout, Nodes) else layout.quantities,
+            )
         else:
-            table = read_table(scenario.folder / origin.file, origin.read, expected=named)
+            path = scenario.folder / origin.file
+            table = read_table(path, origin.read, expected=named, covariates=layout.untyped_covariates)
+        if origin.visits:
+            refuse_dates(table, origin.visits.timing)
         if origin.long is None:
             return table
         widened = widen(table, origin.long)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def read_r(job: Reading) -> pa.Table:
     from samefold.data.reading.r_parser import parse_r_file
 
     with warnings.catch_warnings(action="ignore"):  # of the parts of other objects that it skips
-        parsed = parse_r_file(job.path)
+        parsed = parse_r_file(Path(job.source))
     saved = _RObject(parsed.object, job.options.encoding or parsed.extra.encoding or "utf-8", job)
     objects = saved.pairs() if saved.type == "LIST" else {"": saved}
     frames = {name: found for name, found in objects.items() if "data.frame" in found.texts("class")}

@@ -97,7 +97,7 @@ def cox(
     quantities = [name for name in (start, stop, event, weights, *model.covariates) if name]
     table = as_table(frame, expected=[name for name in quantities if name not in model.categorical])
     # As in R, the times may be durations, and not dates.
-    clock = [name for name in (start, stop) if name in table.column_names]
+    clock = [name for name in (start, stop) if name and name in table.column_names]
     durations = clock if all(pa.types.is_duration(table[name].type) for name in clock) else []
     any_unit = (*model.covariates, *model.strata, *durations)
     checks = RowChecks(*read_columns(table, model.columns, any_unit), model.columns)
