@@ -18,6 +18,7 @@ _ORDER = 14
 _PROBE_LINES = 24
 _PROBE_POINTS = 8192
 _MOST_JUMPS = 6
+_AGREEMENT = 1e-9
 
 
 class Rule(NamedTuple):
@@ -30,22 +31,42 @@ def normal_density(z: Floats) -> Floats:
     return np.asarray(np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))
 
 
+def panels(edges: Floats, order: int) -> tuple[Floats, Floats]:
+    """Gauss-Legendre points and weights, `order` of them between each pair of edges."""
+    unit_points, unit_weights = np.polynomial.legendre.leggauss(order)
+    half = np.diff(edges)[:, None] / 2
+    return (edges[:-1, None] + half * (1 + unit_points)).ravel(), (half * unit_weights).ravel()
+
+
+def normal_points(order: int) -> tuple[Floats, Floats]:
+    """Values of a standard normal variable with their masses, split at every half."""
+    points, weights = panels(np.arange(-8, 8.1, 0.5), order)
+    return points, weights * normal_density(points)
+
+
+def if_exact(integrate: Callable[[int], float]) -> float | None:
+    """An integral at two orders. They agree unless a plan jumps inside a panel, or reads a column not given."""
+    try:
+        coarse, fine = integrate(8), integrate(11)
+    except KeyError:
+        return None
+    return fine if abs(coarse - fine) <= _AGREEMENT else None
+
+
 def split_rule(decide: Decisions, edges: Mapping[str, Sequence[float]]) -> Rule | None:
     """Gauss-Legendre points on boxes inside which the plan's chance of treating is constant.
 
     None if there are no such boxes, as for a threshold on the sum of two covariates. A plan is seen only
     through its values, so two jumps less than about 0.002 apart can go unnoticed.
     """
-    unit_points, unit_weights = np.polynomial.legendre.leggauss(_ORDER)
     axes, weights = [], np.ones(())
     for name in edges:
         jumps = _jumps(decide, name, edges)
         if jumps is None:
             return None
-        cuts = np.union1d(edges[name], jumps)
-        half = np.diff(cuts)[:, None] / 2
-        axes.append((cuts[:-1, None] + half * (1 + unit_points)).ravel())
-        weights = np.multiply.outer(weights, half * unit_weights)
+        along, masses = panels(np.union1d(edges[name], jumps), _ORDER)
+        axes.append(along)
+        weights = np.multiply.outer(weights, masses.reshape(-1, _ORDER))
     points = {name: grid.ravel() for name, grid in zip(edges, np.meshgrid(*axes, indexing="ij"), strict=True)}
     decisions = decide(points)
     boxes = decisions.reshape(-1, *weights.shape)

@@ -26,15 +26,16 @@ class Parameters(Settings):
     initiation: float = -2.0  # the intercept of the log odds of starting treatment
     confounding: float = 1.0  # the slope of those log odds on L
     frailty: float = 0.0  # the slope of the log hazard on a hidden standard normal
+    null: bool = False  # treatment moves neither the hazard nor L
 
 
-def _covariate_mean(visit: int, before: Floats, treated_before: Any) -> Floats:
-    return np.asarray(0.8 * before - 0.5 * treated_before + 0.1 * visit)
+def _covariate_mean(p: Parameters, visit: int, before: Floats, treated_before: Any) -> Floats:
+    return np.asarray(0.8 * before - 0.5 * (not p.null) * treated_before + 0.1 * visit)
 
 
 def _hazard(discrete: bool, p: Parameters, treated: Any, covariate: Floats, v: Any, hidden: Any) -> Floats:
     """The cumulative hazard from one visit to the next."""
-    predictor = (-0.7 + p.interaction * v) * treated + 0.5 * covariate + p.frailty * hidden
+    predictor = (-0.7 + p.interaction * v) * (not p.null) * treated + 0.5 * covariate + p.frailty * hidden
     if discrete:
         return np.asarray(np.log1p(np.exp(logit(-np.expm1(-_BASELINE_HAZARD)) + predictor)))
     return np.asarray(_BASELINE_HAZARD * np.exp(predictor))
@@ -46,7 +47,7 @@ def _draw(discrete: bool, n: int, rng: np.random.Generator, **given: Any) -> dic
     covariate, treated = rng.standard_normal((_VISITS, n)), np.zeros((_VISITS, n))
     for k in range(_VISITS):
         if k:
-            covariate[k] += _covariate_mean(k, covariate[k - 1], treated[k - 1])
+            covariate[k] += _covariate_mean(p, k, covariate[k - 1], treated[k - 1])
             treated[k] = treated[k - 1]
         starts = bernoulli(expit(p.initiation + p.confounding * covariate[k] + 0.5 * v), rng)
         treated[k] = np.maximum(treated[k], starts)
@@ -76,7 +77,7 @@ def _survival(discrete: bool, p: Parameters, treated: int) -> tuple[float, float
     for k in range(_VISITS):
         if k:
             alive = alive @ (
-                step * normal_density(covariate - _covariate_mean(k, covariate[:, None], treated))
+                step * normal_density(covariate - _covariate_mean(p, k, covariate[:, None], treated))
             )
         time_alive += float(np.sum(alive if discrete else alive * -np.expm1(-hazard) / hazard))
         alive = alive * np.exp(-hazard)
