@@ -39,6 +39,8 @@ def package_options(
 ) -> Chosen:
     """The package's defaults with the user's settings. Any that it has no argument for is refused, never ignored."""
     given = options.given()
+    if options.mtp == "guess":
+        raise InputError(f'{package} has no setting for `mtp = "guess"`. Give `true` or `false`.')
     kept = {name: value for name, value in given.items() if name in settable}
     resolved = resolve(type(options).model_validate({**kept, "conventions": package}), sample, releases)
     for name, value in given.items():

@@ -1,12 +1,15 @@
-"""Where a Wald interval means nothing: followers whose outcomes do not vary, or are very few."""
+"""What each plan's mean rests on, and where that is too little: few followers, or outcomes that do not vary."""
 
-from collections.abc import Collection, Mapping
+import math
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
 from samefold.arrays import Floats, Mask
 from samefold.errors import FitError
+from samefold.estimators.mechanism import Mechanism
 from samefold.estimators.problem import Problem
+from samefold.methods.units import Support
 
 # The risks at which a contrast is 0 or infinite.
 _UNDEFINED_AT = {"ratio": (0,), "odds_ratio": (0, 1)}
@@ -15,27 +18,30 @@ _FEWEST_FOLLOWERS = 5  # independent units, below which the fit warns
 _LEAST_INFORMATION = 1e-4
 
 
-def check_boundaries(problem: Problem, weights: Mapping[str, Floats], modelled: Collection[str] = ()) -> None:
-    """`weights` holds, for each plan, every row's weight under it by visit.
-
-    The `modelled` plans have a mean that rests on regressions, whatever their followers' outcomes are.
-    """
-    for plan, weight in weights.items():
-        follows = _followers(problem, weight)
-        _check_count(problem, plan, follows)
+def check_boundaries(problem: Problem, mechanism: Mechanism, modelled: Collection[str] = ()) -> None:
+    """The `modelled` plans have a mean that rests on regressions, whatever their followers' outcomes are."""
+    for plan in problem.plans:
+        follows = _measure_support(problem, mechanism, plan, weighted=plan not in modelled)
         if plan not in modelled:
             _check_outcomes(problem, plan, follows)
 
 
-def check_follower_counts(problem: Problem, weights: Mapping[str, Floats]) -> None:
-    for plan, weight in weights.items():
-        _check_count(problem, plan, _followers(problem, weight))
+def check_followers(problem: Problem, mechanism: Mechanism, plans: Iterable[str]) -> None:
+    for plan in plans:
+        _measure_support(problem, mechanism, plan, weighted=True)
 
 
-def _followers(problem: Problem, weight: Floats) -> Mask:
-    course = problem.course
-    follows: Mask = np.logical_and.reduce((weight > 0) | ~course.at_risk)
-    return follows & (problem.weights > 0) & ~np.isnan(course.outcome)
+def _measure_support(problem: Problem, mechanism: Mechanism, plan: str, *, weighted: bool) -> Mask:
+    """Tell the inference what the plan rests on, and return its followers."""
+    weights = mechanism.final_weights(plan) * problem.weights
+    follows = weights > 0
+    _check_count(problem, plan, follows)
+    if problem.inference.reads_support and (count := int(np.count_nonzero(follows))):
+        ones = int(np.count_nonzero(follows & (problem.outcome == 1)))
+        events = min(ones, count - ones) if weighted and problem.sample.binary_outcome else math.inf
+        shown = weights if weighted else follows * problem.weights
+        problem.inference.support[plan] = Support.of(shown, problem.units, events)
+    return follows
 
 
 def _check_count(problem: Problem, plan: str, follows: Mask) -> None:
@@ -50,26 +56,31 @@ def _check_count(problem: Problem, plan: str, follows: Mask) -> None:
     if count < 2 and not problem.options.conventions:
         problem.inference.withheld.add(plan)
         problem.note(f"{fact}, so what rests on this plan has no standard error. That takes two or more.")
-    _note_too_narrow(problem, plan, fact)
+    _note_consequence(problem, plan, fact, allowed_for=problem.options.quantile == "t_effective")
 
 
 def _check_outcomes(problem: Problem, plan: str, follows: Mask) -> None:
     """A risk of 0 comes out as rounding error, and a ratio with it as huge but seemingly precise."""
-    sample, outcome = problem.sample, problem.course.outcome
+    sample, outcome, inference = problem.sample, problem.course.outcome, problem.inference
     shared = outcome[follows.argmax()]
     if not follows.any() or np.count_nonzero(follows & (outcome != shared)):
         return
-    who, value = ("Nobody", 1) if sample.binary_outcome and shared == 0 else ("Everybody", shared)
-    fact = f"{who} who follows plan {plan!r} has {sample.nodes.final_outcome} = {value:g}"
+    name = sample.nodes.final_outcome
+    who = "Nobody" if sample.binary_outcome and shared == 0 else "Everybody"
+    fact = f"{who} who follows plan {plan!r} has {f'{name} = 1' if sample.binary_outcome else f'the same {name}'}"
     undefined = [kind for kind in sample.contrasts if shared in _UNDEFINED_AT.get(kind, ())]
     if undefined and len(problem.plans) > 1 and not problem.options.conventions:
         raise FitError(f"{fact}, so the {undefined[0]} is undefined. Use the difference.")
-    _note_too_narrow(problem, plan, fact)
+    if problem.options.variance == "auto" and not sample.binary_outcome and plan not in inference.withheld:
+        inference.withheld.add(plan)
+        problem.note(f"{fact}, so what rests on this plan has no standard error.")
+    _note_consequence(problem, plan, fact, allowed_for=inference.scored)
 
 
-def _note_too_narrow(problem: Problem, plan: str, fact: str) -> None:
+def _note_consequence(problem: Problem, plan: str, fact: str, *, allowed_for: bool) -> None:
     if plan not in problem.inference.withheld:
-        problem.note(f"{fact}, so intervals that involve this plan are too narrow.")
+        narrow = f"{fact}, so intervals that involve this plan are too narrow."
+        problem.note(f"{fact}; the intervals allow for that." if allowed_for else narrow)
 
 
 def check_working_model(problem: Problem, information: Floats, gram: Floats) -> None:

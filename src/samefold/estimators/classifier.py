@@ -10,6 +10,7 @@ from samefold.arrays import Floats
 from samefold.data.columns import value_digest
 from samefold.data.formulas import Formula, main_terms
 from samefold.errors import InputError
+from samefold.estimators.doses import ratio_terms
 from samefold.estimators.problem import Problem
 from samefold.methods.models import node_formula
 
@@ -50,7 +51,8 @@ def classified_ratios(problem: Problem, plan: str, modifies: bool, fitted: dict[
 def _copy_probability(problem: Problem, plan: str, index: int) -> Floats:
     visit, rows = problem.nodes.visits[index], len(problem.sample)
     history = node_formula(problem.nodes, problem.options, "treatment", index, visit.intervened[0])
-    formula = Formula(history.terms + main_terms(visit.intervened).terms, history.intercept)
+    terms = history.terms + main_terms(visit.intervened).terms + ratio_terms(problem, plan, history, index)
+    formula = Formula(terms, history.intercept)
     planned = problem.planned(plan, visit.treatments) | (
         {visit.observed: np.ones(rows)} if visit.observed else {}
     )

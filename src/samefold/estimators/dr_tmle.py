@@ -7,37 +7,65 @@ For each arm a, with I = 1{A = a}, it solves three equations, whose terms make t
 Qr, r₁ and r₂ are reduced regressions: of Y − Q on g, of I on Q, and of (I − g) / g on Q.
 """
 
+from functools import partial
+
 import numpy as np
 
-from samefold.arrays import Floats, Ints, Mask
+from samefold.arrays import Floats, Mask
 from samefold.data.sample import Sample
 from samefold.errors import FitError, InputError
 from samefold.estimators.boundary import check_boundaries
 from samefold.estimators.means import finish, settle_options
 from samefold.estimators.mechanism import Mechanism
-from samefold.estimators.point import OwnVarianceOptions, require_one_visit
+from samefold.estimators.point import CrossFittedOptions, require_one_visit
 from samefold.estimators.problem import Problem
 from samefold.estimators.regressions import backwards
 from samefold.estimators.robust_variance import note_narrow_intervals
+from samefold.estimators.variance import refits_if_needed
 from samefold.methods.fit import Fit
+from samefold.methods.inference import Mean
 from samefold.numerics.logistic import expit, logit
 from samefold.numerics.reduced import cross_fit_one_predictor
 from samefold.numerics.score import solve_score, solve_scores
 
-_BOUND = 0.01  # on g and r₁
+_LEAST_BOUND = 0.01  # on g and r₁
 _LEAST_CLIP = 1e-9  # on Q, whose logit each round starts from
 _MOST_ROUNDS, _CLOSING_ROUNDS = 50, 20
 _SOLVED = 1e-10  # a score as a share of its covariate's mean size
 
 
-def dr_tmle(sample: Sample, options: OwnVarianceOptions, detail: bool = False) -> Fit:
+class DrOptions(CrossFittedOptions):
+    # Whether a reduced regression's predictor is kept within the range that it was fitted on. The source's
+    # are not, and where Q hardly varies in the other folds they extrapolate without limit.
+    clip_reduced: bool = True
+
+
+def dr_tmle(sample: Sample, options: DrOptions, detail: bool = False) -> Fit:
     require_one_visit(sample, "dr_tmle")
-    problem = Problem(sample, settle_options("tmle", sample, options), detail)
+    options = settle_options("tmle", sample, options)
+    problem = Problem(sample, options, detail)
     arms = _arms(problem)
     mechanism = Mechanism(problem)
-    check_boundaries(problem, mechanism.cumulative)
+    check_boundaries(problem, mechanism)
     note_narrow_intervals(problem, mechanism)
-    (regression,), (treatment,) = backwards(problem), sample.nodes.treatments
+    means, diagnostics = _solve(problem, mechanism, arms, options.clip_reduced)
+    refits = refits_if_needed(problem, mechanism, options, partial(_point_estimates, arms))
+    problem.fit.estimates = problem.inference.estimates(means, sample, refits=refits)
+    for estimate in problem.fit.estimates:
+        estimate.extras |= diagnostics
+    return finish(problem, means)
+
+
+def _point_estimates(arms: dict[str, int], sample: Sample, options: DrOptions) -> Floats:
+    problem = Problem(sample, options)
+    means, _ = _solve(problem, Mechanism(problem), arms, options.clip_reduced)
+    return np.array([mean.estimate for mean in means.values()])
+
+
+def _solve(
+    problem: Problem, mechanism: Mechanism, arms: dict[str, int], clip_reduced: bool
+) -> tuple[dict[str, Mean], dict[str, float]]:
+    (regression,) = backwards(problem)
     by_arm = {
         arm: expit(
             problem.held_out(
@@ -48,26 +76,10 @@ def dr_tmle(sample: Sample, options: OwnVarianceOptions, detail: bool = False) -
         for plan, arm in arms.items()
     }
     treated = mechanism.propensities(problem.plans[0], needed_by="dr_tmle").nodes[0][0].chances()[1]
-    state = _Equations(
-        sample.columns[treatment],
-        problem.outcome,
-        np.array([by_arm[0], by_arm[1]]),
-        treated,
-        sample.folds,
-        max(options.targeted_clip, _LEAST_CLIP),
-    )
+    state = _Equations(problem, np.array([by_arm[0], by_arm[1]]), treated, clip_reduced)
     diagnostics = state.solve()
     values = state.influence_values()
-    means = {plan: problem.mean(state.q[arm], values[arm]) for plan, arm in arms.items()}
-    problem.fit.estimates = problem.inference.estimates(means, sample)
-    for estimate in problem.fit.estimates:
-        estimate.extras |= diagnostics
-    if any(problem.units.standard_error(curve) > 1 for curve in values):
-        problem.note(
-            "A standard error exceeds the outcome's whole range, as when a reduced regression extrapolates to "
-            "a fold unlike the others. Use cv_tmle on a sample this small."
-        )
-    return finish(problem, means)
+    return {plan: problem.mean(state.q[arm], values[arm]) for plan, arm in arms.items()}, diagnostics
 
 
 def _arms(problem: Problem) -> dict[str, int]:
@@ -79,7 +91,7 @@ def _arms(problem: Problem) -> dict[str, int]:
         nodes.weights
         or nodes.observed_columns
         or len(problem.splits) < 2
-        or problem.options.variance not in ("ic", "jackknife", "none")
+        or problem.options.variance not in ("auto", "ic", "refit", "jackknife", "none")
     ):
         raise InputError(
             "dr_tmle needs two folds or more, and takes no weights, censoring or other variance. Use tmle."
@@ -90,10 +102,16 @@ def _arms(problem: Problem) -> dict[str, int]:
 class _Equations:
     """Arrays have one row per arm."""
 
-    def __init__(
-        self, treatment: Floats, y: Floats, q: Floats, treated: Floats, folds: Ints, clip: float
-    ) -> None:
-        self.y, self.q, self._folds, self._clip = y, q, folds, clip
+    def __init__(self, problem: Problem, q: Floats, treated: Floats, clip_reduced: bool) -> None:
+        self.y, self.q, self._folds, self._clip_reduced = (
+            problem.outcome,
+            q,
+            problem.sample.folds,
+            clip_reduced,
+        )
+        self._clip = max(problem.options.targeted_clip, _LEAST_CLIP)
+        self._bound = max(problem.bounds[0], _LEAST_BOUND)
+        treatment = problem.sample.columns[problem.nodes.treatments[0]]
         self._in_arm = np.array([1 - treatment, treatment])
         self._set_treated(treated)
         self._refit_outcome_residuals()
@@ -158,7 +176,7 @@ class _Equations:
         return float(self.y @ np.log(q) + (1 - self.y) @ np.log1p(-q) + np.log(g).sum())
 
     def _set_treated(self, treated: Floats) -> None:
-        self._g = np.clip([1 - treated, treated], _BOUND, 1 - _BOUND)
+        self._g = np.clip([1 - treated, treated], self._bound, 1 - self._bound)
 
     def _set_outcome(self, arm: int, logits: Floats) -> None:
         self.q[arm] = np.clip(expit(logits), self._clip, 1 - self._clip)
@@ -171,7 +189,7 @@ class _Equations:
     def _fluctuate_treatment(self) -> None:
         directions = self._outcome_residual / self._g * np.array([[-1], [1]])
         offset = logit(self._g[1])
-        epsilon = solve_scores(self._in_arm[1], offset, directions, np.ones(len(self.y)), _BOUND)
+        epsilon = solve_scores(self._in_arm[1], offset, directions, np.ones(len(self.y)), self._bound)
         self._set_treated(expit(offset + epsilon @ directions))
 
     def _refit_outcome_residuals(self) -> None:
@@ -179,12 +197,19 @@ class _Equations:
 
     def _refit_treatment_residuals(self) -> None:
         everyone = np.ones(self.q.shape, bool)
-        chance = np.clip(self._reduced(self.q, self._in_arm, everyone, logistic=True), _BOUND, 1 - _BOUND)
+        chance = np.clip(
+            self._reduced(self.q, self._in_arm, everyone, logistic=True), self._bound, 1 - self._bound
+        )
         self._ratio = self._reduced(self.q, self._in_arm / self._g - 1, everyone, logistic=False) / chance
 
     def _reduced(self, x: Floats, y: Floats, eligible: Mask, logistic: bool) -> Floats:
         fitted = np.array(
-            [cross_fit_one_predictor(x[arm], y[arm], eligible[arm], self._folds, logistic) for arm in (0, 1)]
+            [
+                cross_fit_one_predictor(
+                    x[arm], y[arm], eligible[arm], self._folds, logistic, self._clip_reduced
+                )
+                for arm in (0, 1)
+            ]
         )
         if np.isnan(fitted).any():
             raise FitError("One fold holds every row of an arm. Use fewer folds.")

@@ -1,24 +1,29 @@
 """A whole fit of a sequential estimator: options resolved, means estimated, variance attached."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from samefold.arrays import Floats
 from samefold.data.sample import Sample
 from samefold.errors import FitError, InputError
 from samefold.estimators.boundary import check_boundaries
 from samefold.estimators.mechanism import Mechanism
 from samefold.estimators.problem import FLAT, Problem
+from samefold.estimators.regressions import require_treatment_in_regressions
 from samefold.estimators.robust_variance import (
     least_standard_errors,
     note_narrow_intervals,
     wants_targeted_variance,
 )
-from samefold.estimators.sequential import ESTIMATORS
+from samefold.estimators.sequential import ESTIMATORS, Pass
+from samefold.estimators.variance import refits_if_needed
 from samefold.methods import faults
 from samefold.methods.conventions import Chosen, resolve
-from samefold.methods.estimands import estimands
 from samefold.methods.fit import Estimate, Fit, Stage
 from samefold.methods.inference import Mean
 from samefold.methods.options import Options
@@ -31,16 +36,32 @@ def settle_options(estimator: str, sample: Sample, options: Chosen) -> Chosen:
     changes: dict[str, object] = {}
     if options.variance is None:
         # Without targeting the influence curve of TMLE is not the estimator's own.
-        changes["variance"] = {"tmle": "adaptive", "gcomp": "bootstrap"}.get(estimator, "ic")
+        changes["variance"] = "bootstrap" if estimator == "gcomp" else "auto"
     if estimator == "sdr":
         changes |= {"link": "identity", "skip_flat_responses": False}  # its responses are unbounded
     return options.model_copy(update=changes) if changes else options
 
 
 def fit_means(estimator: str, sample: Sample, options: Options, detail: bool = False) -> Fit:
-    options = settle_options(estimator, sample, options)
-    problem = Problem(sample, options, detail)
-    mechanism = Mechanism(problem)
+    problem = Problem(sample, settle_options(estimator, sample, options), detail)
+    if estimator == "gcomp":
+        require_treatment_in_regressions(problem)
+    found = estimate_means(estimator, problem)
+    problem.fit.estimates = found.infer(found.means)
+    for estimate, diagnostics in zip(problem.fit.estimates, found.diagnostics, strict=False):
+        estimate.extras |= diagnostics
+    return finish(problem, found.means)
+
+
+class Estimated(NamedTuple):
+    means: dict[str, Mean]
+    # From those means, or ones moved from them, to every estimand. It takes a `suffix` for their names.
+    infer: Callable[..., list[Estimate]]
+    diagnostics: list[dict[str, float]]  # by plan
+
+
+def estimate_means(estimator: str, problem: Problem) -> Estimated:
+    options, mechanism = problem.options, Mechanism(problem)
     targeted_variance = estimator == "tmle" and wants_targeted_variance(problem, mechanism)
     if estimator != "gcomp":
         note_narrow_intervals(problem, mechanism)
@@ -49,14 +70,30 @@ def fit_means(estimator: str, sample: Sample, options: Options, detail: bool = F
     means = {plan: state.mean(problem) for plan, state in passes.items()}
     # G-computation rests on its regressions, which can give a risk although no follower has the event.
     modelled = [plan for plan, (risk, *_) in means.items() if estimator == "gcomp" and FLAT < risk < 1 - FLAT]
-    check_boundaries(problem, mechanism.cumulative, modelled)
-    least = least_standard_errors(problem, mechanism, passes) if targeted_variance else None
-    problem.fit.estimates = problem.inference.estimates(means, sample, least=least)
-    if options.variance == "bootstrap":
-        problem.fit.estimates = _bootstrap(estimator, problem)
-    for estimate, (plan, state) in zip(problem.fit.estimates, passes.items(), strict=False):
-        estimate.extras |= mechanism.diagnostics(plan) | state.diagnostics
-    return finish(problem, means)
+    check_boundaries(problem, mechanism, modelled)
+    # IPW's influence curve takes its weights as known, and so overstates its variance in any sample.
+    always = estimator == "gcomp" or (estimator == "ipw" and not problem.all_known)
+    infer = partial(
+        problem.inference.estimates,
+        sample=problem.sample,
+        least=least_standard_errors(problem, mechanism, passes) if targeted_variance else None,
+        refits=refits_if_needed(
+            problem, mechanism, options, partial(_point_estimates, estimator), always=always
+        ),
+        errors=_bootstrap(estimator, problem) if options.variance == "bootstrap" else None,
+    )
+    return Estimated(
+        means, infer, [mechanism.diagnostics(plan) | passes[plan].diagnostics for plan in passes]
+    )
+
+
+def _point_estimates(estimator: str, sample: Sample, options: Options) -> Floats:
+    problem = Problem(sample, options)
+    return plan_estimates(problem, ESTIMATORS[estimator](problem, Mechanism(problem)))
+
+
+def plan_estimates(problem: Problem, passes: dict[str, Pass]) -> Floats:
+    return np.array([state.mean(problem).estimate for state in passes.values()])
 
 
 def finish(problem: Problem, means: dict[str, Mean]) -> Fit:
@@ -72,7 +109,7 @@ def finish(problem: Problem, means: dict[str, Mean]) -> Fit:
     return fit
 
 
-def _bootstrap(estimator: str, problem: Problem) -> list[Estimate]:
+def _bootstrap(estimator: str, problem: Problem) -> list[float]:
     """Standard errors from refits under random exponential weights per unit (Rubin, 1981).
 
     No resample can lose a rare level or a plan's last follower, as one drawn with replacement could.
@@ -93,12 +130,4 @@ def _bootstrap(estimator: str, problem: Problem) -> list[Estimate]:
         columns = {**sample.columns, "samefold:bootstrap": weights * units.weights}
         found = fit_means(estimator, replace(sample, columns=columns, roles=weighted), refit).estimates
         draws.append([math.log(e.estimate) if e.scale == "log" else e.estimate for e in found])
-    return [
-        problem.inference.interval(estimand, estimate.estimate, float(se))
-        for estimand, estimate, se in zip(
-            estimands(problem.plans, sample.contrasts),
-            problem.fit.estimates,
-            np.std(draws, axis=0, ddof=1),
-            strict=True,
-        )
-    ]
+    return list(np.std(draws, axis=0, ddof=1))

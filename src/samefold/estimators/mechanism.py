@@ -1,7 +1,5 @@
 """Each plan's inverse probability weights, by whichever route the options and the plan call for."""
 
-from functools import cached_property
-
 import numpy as np
 
 from samefold.arrays import Floats
@@ -54,6 +52,21 @@ class Mechanism:
             self.modifies[plan] or self._classified(plan) or PREDICTIONS in self._problem.sample.tables
         )
 
+    def final_weights(self, plan: str) -> Floats:
+        """The weight that each row's outcome has under the plan."""
+        weight = self._problem.at_last_visit(self.cumulative[plan])
+        weight[self._problem.course.settled[0]] = 1.0
+        return weight
+
+    def share_below(self, plan: str, probability: float) -> float:
+        """The share of rows that are less likely than this to follow the plan, or that have so large a weight."""
+        problem = self._problem
+        if self.is_rule(plan):
+            unlikely = self.propensities(plan).under_plan(plan)[0] < probability
+        else:
+            unlikely = self.cumulative[plan] * probability > 1 - 1e-9
+        return float(problem.weights @ (unlikely & problem.course.at_risk).any(axis=0) / len(problem.weights))
+
     def diagnostics(self, plan: str) -> dict[str, float]:
         cumulative = self.cumulative[plan]
         found = {"diag_max_weight": float(cumulative.max())}
@@ -74,26 +87,26 @@ class Mechanism:
             )
         if self._classified(plan):
             ratios = classified_ratios(problem, plan, self.modifies[plan], self._classifiers)
-            if options.probability_bounds[0] > 0:
-                ratios = _capped(ratios, 1 / options.probability_bounds[0])
+            if problem.bounds[0] > 0:
+                ratios = _capped(ratios, 1 / problem.bounds[0])
         else:
             ratios = self.propensities(plan).ratios(plan, self.modifies[plan])
-        if options.trim < 1 and not self._all_known:
+        if options.trim < 1 and not problem.all_known:
             return np.minimum(ratios, np.quantile(ratios, options.trim))
         return ratios
 
-    @cached_property
-    def _all_known(self) -> bool:
-        nodes = self._problem.nodes
-        return bool(nodes.known) and len(nodes.known) == len(nodes.treatments) + len(nodes.observed_columns)
-
     def _treated_as_modifying(self, plan: str) -> bool:
-        sample, mtp = self._problem.sample, self._problem.options.mtp
-        reads_natural = sample.modifies[plan]
-        if self._all_known or (reads_natural is False and self._problem.options.mechanism == "propensity"):
+        problem, options = self._problem, self._problem.options
+        reads_natural = problem.sample.modifies[plan]
+        if reads_natural is None and options.mtp is None:
+            _require_constant(problem, plan)
+            return False
+        if reads_natural is None and options.mtp is True and options.mechanism == "propensity":
+            return True
+        if problem.all_known or (reads_natural is False and options.mechanism == "propensity"):
             return bool(reads_natural)
-        if mtp is not None:
-            return mtp
+        if isinstance(options.mtp, bool):
+            return options.mtp
         return self._looks_like_a_shift(plan) if reads_natural is None else reads_natural
 
     def _looks_like_a_shift(self, plan: str) -> bool:
@@ -113,7 +126,7 @@ class Mechanism:
         problem = self._problem
         sample = problem.sample
         unmodelled = None in sample.choices.values() or (self.modifies[plan] and not self._enumerated(plan))
-        if self._all_known and not unmodelled:
+        if problem.all_known and not unmodelled:
             return False
         if sample.nodes.known and (unmodelled or problem.options.mechanism == "classifier"):
             raise InputError(
@@ -132,6 +145,17 @@ class Mechanism:
             for treatment, choices in sample.choices.items()
             for planned in [sample.columns[plan_column(plan, treatment)]]
         )
+
+
+def _require_constant(problem: Problem, plan: str) -> None:
+    """Only of columns that give everyone the same treatment is it plain that they ignore the natural one."""
+    for visit, at_risk in zip(problem.nodes.visits, problem.course.at_risk, strict=True):
+        if any(len(set(values[at_risk])) > 1 for values in problem.planned(plan, visit.treatments).values()):
+            raise InputError(
+                f"Plan {plan!r} is given as columns, which do not show whether they were computed from the "
+                "treatment that they replace, and the estimate depends on that. Set `mtp = true` if they were "
+                "and `mtp = false` if they read only earlier history, or write the plan as an expression."
+            )
 
 
 def _note_extrapolation(problem: Problem, plan: str) -> None:

@@ -13,7 +13,7 @@ from samefold.arrays import Floats
 from samefold.data.columns import value_digest
 from samefold.data.sample import Sample
 from samefold.errors import FitError, InputError
-from samefold.estimators.boundary import check_follower_counts, check_working_model
+from samefold.estimators.boundary import check_followers, check_working_model
 from samefold.estimators.means import finish, settle_options
 from samefold.estimators.mechanism import Mechanism
 from samefold.estimators.problem import Problem
@@ -21,6 +21,7 @@ from samefold.estimators.regressions import Prediction, backwards
 from samefold.estimators.robust_variance import note_narrow_intervals, score_variance, wants_targeted_variance
 from samefold.estimators.sequential import Pass, held_out
 from samefold.estimators.targeting import joint_fluctuation
+from samefold.estimators.variance import refits_if_needed
 from samefold.estimators.variance_terms import VarianceTerms
 from samefold.methods.estimands import Estimand
 from samefold.methods.fit import Fit
@@ -40,51 +41,86 @@ class _Horizon:
     passes: dict[str, Pass]
 
 
+class _Solution:
+    """The coefficients. Arrays lay the sample's rows end to end, once for each horizon and plan in `cells`."""
+
+    def __init__(
+        self, sample: Sample, options: MsmOptions, model: WorkingModel, detail: bool = False
+    ) -> None:
+        self.horizons = [
+            _targeted(sample, options, model, index, detail and visit == model.horizons[-1])
+            for index, visit in enumerate(model.horizons)
+        ]
+        whole = self.horizons[-1].problem
+        self.cells = cells = [(horizon, plan) for horizon in self.horizons for plan in horizon.shares]
+        self.design = design = np.hstack([horizon.designs[plan] for horizon, plan in cells])
+        self.weights = weights = np.concatenate(
+            [whole.weights * horizon.shares[plan] for horizon, plan in cells]
+        )
+        gram = (design * weights) @ design.T
+        if not _full_rank(gram):
+            raise FitError(
+                "The working model has more terms than the plans and horizons can tell apart. Remove one."
+            )
+        targets = np.concatenate([horizon.passes[plan].planned for horizon, plan in cells])
+        self.beta = fit_logistic(design, targets, weights / weights.mean()).coefficients
+        fitted = expit(self.beta @ design)
+        self.residuals, self.curvature = targets - fitted, weights * fitted * (1 - fitted)
+        self.information = (design * self.curvature) @ design.T
+        check_working_model(whole, self.information, gram)
+
+    def by_row(self, values: Floats) -> Floats:
+        terms: Floats = self.design * self.weights * values
+        return terms.reshape(len(self.design), len(self.cells), -1)
+
+
 def msm(sample: Sample, options: MsmOptions, detail: bool = False) -> Fit:
     model = working_model(sample, options)
-    # Baseline covariates leave no targeted variance to switch to.
-    options = settle_options("msm" if model.has_covariates else "tmle", sample, options)
+    options = settle_options("tmle", sample, options)
     _refuse_unsupported(sample, options)
-    horizons = [
-        _targeted(sample, options, model, index, detail and visit == model.horizons[-1])
-        for index, visit in enumerate(model.horizons)
-    ]
-    whole, rows = horizons[-1].problem, len(sample)
-    cells = [(horizon, plan) for horizon in horizons for plan in horizon.shares]
-    design = np.hstack([horizon.designs[plan] for horizon, plan in cells])
-    weights = np.concatenate([whole.weights * horizon.shares[plan] for horizon, plan in cells])
-    gram = (design * weights) @ design.T
-    if not _full_rank(gram):
-        raise FitError(
-            "The working model has more terms than the plans and horizons can tell apart. Remove one."
-        )
-    targets = np.concatenate([horizon.passes[plan].planned for horizon, plan in cells])
-    beta = fit_logistic(design, targets, weights / weights.mean()).coefficients
-    fitted = expit(beta @ design)
-    curvature = weights * fitted * (1 - fitted)
-    information = (design * curvature) @ design.T
-    check_working_model(whole, information, gram)
-    corrections = np.concatenate([horizon.passes[plan].corrections for horizon, plan in cells])
-
-    def by_row(values: Floats) -> Floats:
-        terms: Floats = design * weights * values
-        return terms.reshape(len(design), len(cells), rows)
-
-    curves = np.linalg.solve(information / rows, by_row(corrections + targets - fitted).sum(axis=1))
-    errors = np.array([whole.units.standard_error(curve) for curve in curves])
-    note_narrow_intervals(whole, horizons[-1].mechanism)
-    if wants_targeted_variance(whole, horizons[-1].mechanism):
-        errors = np.maximum(errors, _targeted_errors(horizons, model, design, curvature, by_row(corrections)))
+    solution = _Solution(sample, options, model, detail)
+    last = solution.horizons[-1]
+    whole, inference = last.problem, last.problem.inference
+    errors = _standard_errors(solution, options, model)
     # The model can smooth over a plan with one follower, but no coefficient may rest on it.
-    shown = np.repeat([plan not in horizon.problem.inference.withheld for horizon, plan in cells], rows)
-    if options.variance == "none" or not (shown.all() or _full_rank((design * weights * shown) @ design.T)):
+    shown = [plan not in horizon.problem.inference.withheld for horizon, plan in solution.cells]
+    kept = solution.design * solution.weights * np.repeat(shown, len(sample))
+    if options.variance == "none" or not (all(shown) or _full_rank(kept @ solution.design.T)):
         errors[:] = math.nan
-    for name, value, se in zip(model.estimands, beta, errors, strict=True):
-        estimate = whole.inference.interval(Estimand("coefficient", ""), float(value), float(se))
+    df = inference.effective_df(
+        {plan: last.shares[plan] ** 2 / support.rows for plan, support in inference.support.items()}
+    )
+    for name, value, se in zip(model.estimands, solution.beta, errors, strict=True):
+        estimate = inference.interval(Estimand("coefficient", ""), float(value), float(se), df)
         estimate.estimand = name
         whole.fit.estimates.append(estimate)
-    whole.adopt(horizon.problem for horizon in horizons[:-1])
+    whole.adopt(horizon.problem for horizon in solution.horizons[:-1])
     return finish(whole, {})
+
+
+def _standard_errors(solution: _Solution, options: MsmOptions, model: WorkingModel) -> Floats:
+    whole, mechanism = solution.horizons[-1].problem, solution.horizons[-1].mechanism
+    corrections = np.concatenate([horizon.passes[plan].corrections for horizon, plan in solution.cells])
+    scores = solution.by_row(corrections + solution.residuals).sum(axis=1)
+    curves = np.linalg.solve(solution.information / len(whole.sample), scores)
+    # A coefficient has no score interval to allow for few events.
+    few_events = any(s.few_events for h in solution.horizons for s in h.problem.inference.support.values())
+    refits = refits_if_needed(
+        whole, mechanism, options, lambda rows, again: _Solution(rows, again, model).beta, always=few_events
+    )
+    if refits:
+        return np.array(
+            [
+                whole.units.refitted_error(curve, refits.groups, left_out)
+                for curve, left_out in zip(curves, refits.estimates, strict=True)
+            ]
+        )
+    errors = np.array([whole.units.standard_error(curve) for curve in curves])
+    note_narrow_intervals(whole, mechanism)
+    # Baseline covariates leave no targeted variance to switch to.
+    if (options.variance == "tmle" or not model.has_covariates) and wants_targeted_variance(whole, mechanism):
+        errors = np.maximum(errors, _targeted_errors(solution, model, solution.by_row(corrections)))
+    return errors
 
 
 def _full_rank(gram: Floats) -> bool:
@@ -104,10 +140,10 @@ def _refuse_unsupported(sample: Sample, options: MsmOptions) -> None:
             raise InputError(
                 f"A working model needs `{name} = {value!r}`. Unset it, and any lmtp conventions."
             )
-    if options.variance not in ("ic", "tmle", "adaptive", "none") or sample.tables:
+    if options.variance in ("jackknife", "bootstrap") or sample.tables:
         raise InputError(
-            'A working model takes `variance = "ic"`, `"tmle"` or `"adaptive"`, and no predictions from '
-            "another method."
+            'A working model takes `variance = "auto"`, `"ic"`, `"refit"`, `"tmle"` or `"adaptive"`, and no '
+            "predictions from another method."
         )
 
 
@@ -116,7 +152,7 @@ def _targeted(sample: Sample, options: MsmOptions, model: WorkingModel, index: i
     problem = Problem(sample if visit == len(sample.nodes.visits) else sample.through(visit), options, detail)
     mechanism, shares = Mechanism(problem), _plan_shares(problem, options)
     problem.keeps_trail |= options.variance == "adaptive"
-    check_follower_counts(problem, {plan: mechanism.cumulative[plan] for plan in shares})
+    check_followers(problem, mechanism, shares)
     designs = {
         plan: problem.designs.matrix(
             model.formula,
@@ -164,23 +200,20 @@ def _plan_shares(problem: Problem, options: MsmOptions) -> dict[str, float]:
     if options.plan_weights == "equal":
         return dict.fromkeys(problem.plans, 1.0)
     shares: dict[str, float] = {}
-    rows, treatments = np.arange(len(problem.sample)), problem.nodes.treatments
-    last_visit = np.maximum(problem.course.at_risk.sum(axis=0) - 1, 0)
+    treatments = problem.nodes.treatments
     seen = set()
     for plan in problem.plans:
         # A plan that is the same as an earlier one up to this horizon would count twice.
         values = tuple(map(value_digest, problem.planned(plan, treatments).values()))
         if values not in seen:
-            shares[plan] = float(np.array(problem.followers(plan))[last_visit, rows].mean())
+            shares[plan] = float(problem.at_last_visit(np.array(problem.followers(plan))).mean())
         seen.add(values)
     return {plan: share for plan, share in shares.items() if share}
 
 
-def _targeted_errors(
-    horizons: list[_Horizon], model: WorkingModel, design: Floats, curvature: Floats, corrections: Floats
-) -> Floats:
+def _targeted_errors(solution: _Solution, model: WorkingModel, corrections: Floats) -> Floats:
     """Targeted variances within each horizon, and sample covariances between them."""
-    rows = corrections.shape[2]
+    design, rows = solution.design, corrections.shape[2]
     if model.has_covariates:
         raise InputError(
             '`variance = "tmle"` is for working models without baseline covariates. Set `variance = '
@@ -188,7 +221,7 @@ def _targeted_errors(
         )
     score, by_horizon = np.zeros((len(design), len(design))), []
     kept: list[Floats] = []
-    for horizon in horizons:
+    for horizon in solution.horizons:
         terms = VarianceTerms(horizon.problem, horizon.mechanism, horizon.passes)
         by_horizon.append(corrections[:, len(kept) : len(kept) + len(horizon.shares)].sum(axis=1))
         kept += [terms.unbounded_share(plan) for plan in horizon.shares]
@@ -196,5 +229,5 @@ def _targeted_errors(
             terms, {plan: share * horizon.designs[plan][:, :1] for plan, share in horizon.shares.items()}
         )
     score += np.cov(np.sum(by_horizon, axis=0)) - np.sum([np.cov(curves) for curves in by_horizon], axis=0)
-    inverse = np.linalg.inv((design * curvature * np.concatenate(kept)) @ design.T / rows)
+    inverse = np.linalg.inv((design * solution.curvature * np.concatenate(kept)) @ design.T / rows)
     return np.sqrt(np.maximum(np.diag(inverse @ score @ inverse), 0) / rows)  # type: ignore[no-any-return]

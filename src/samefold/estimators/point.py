@@ -10,14 +10,16 @@ from samefold.arrays import Floats, Ints
 from samefold.data.sample import Sample
 from samefold.errors import InputError
 from samefold.estimators.boundary import check_boundaries
-from samefold.estimators.means import finish, fit_means, settle_options
+from samefold.estimators.means import finish, fit_means, plan_estimates, settle_options
 from samefold.estimators.mechanism import Mechanism
 from samefold.estimators.problem import Problem
 from samefold.estimators.robust_variance import note_narrow_intervals
 from samefold.estimators.sequential import tmle
+from samefold.estimators.variance import refits_if_needed
 from samefold.methods.fit import Fit
-from samefold.methods.inference import Mean, Units
-from samefold.methods.options import Options, Variance
+from samefold.methods.inference import Mean
+from samefold.methods.options import Options
+from samefold.methods.units import Units
 
 
 class PointOptions(Options):
@@ -28,12 +30,6 @@ class PointOptions(Options):
 
 class CrossFittedOptions(PointOptions):
     cross_fit: bool | None = True
-
-
-class OwnVarianceOptions(CrossFittedOptions):
-    """For the estimators that have no targeted variance."""
-
-    variance: Variance = "ic"
 
 
 def require_one_visit(sample: Sample, name: str) -> None:
@@ -70,31 +66,43 @@ class FoldUnits(Units):
         return np.rint(self.sums(self.folds.astype(float)) / self.sizes).astype(np.int64)
 
 
-def fold_cv_tmle(sample: Sample, options: OwnVarianceOptions, detail: bool = False) -> Fit:
+def fold_cv_tmle(sample: Sample, options: CrossFittedOptions, detail: bool = False) -> Fit:
     """Fold-evaluated CV-TMLE (Zheng and van der Laan, 2011): the plain average of each fold's plug-in.
 
     Each fold's value is a ratio over few clusters, so informative cluster sizes bias it more than the stacked one.
     """
     require_one_visit(sample, "fold_cv_tmle")
     options = settle_options("tmle", sample, options)
-    folds = sample.folds - 1
-    totals = np.bincount(folds, sample.weights)
-    units = FoldUnits(sample.weights * (len(sample) / len(totals) / totals)[folds], sample.clusters, folds)
+    units = _fold_units(sample)
+    folds, totals = units.folds, np.bincount(units.folds, sample.weights)
     if len(totals) < 2 or np.bincount(units.unit_folds).min() < 2:
         raise InputError(
             "fold_cv_tmle needs two folds or more, with two clusters or more in each. Change `folds`."
         )
-    if options.variance not in ("ic", "none") or not options.cross_fit:
+    if options.variance not in ("auto", "ic", "refit", "none") or not options.cross_fit:
         raise InputError(
             "fold_cv_tmle is cross-fitted and has a variance of its own. Unset `variance` and `cross_fit`."
         )
     problem = Problem(sample, options, detail, units)
     mechanism, means = Mechanism(problem), {}
-    check_boundaries(problem, mechanism.cumulative)
+    check_boundaries(problem, mechanism)
     note_narrow_intervals(problem, mechanism)
     for plan, state in tmle(problem, mechanism).items():
         estimate, values, _ = state.mean(problem)
         by_fold = np.bincount(folds, sample.weights * problem.scale.natural(state.planned)) / totals
         means[plan] = Mean(estimate, values - by_fold[folds] + estimate)
-    problem.fit.estimates = problem.inference.estimates(means, sample)
+    refits = refits_if_needed(problem, mechanism, options, _fold_averages)
+    problem.fit.estimates = problem.inference.estimates(means, sample, refits=refits)
     return finish(problem, means)
+
+
+def _fold_units(sample: Sample) -> FoldUnits:
+    folds = sample.folds - 1
+    totals = np.bincount(folds, sample.weights)
+    scale = len(sample) / np.count_nonzero(totals) / totals[folds]
+    return FoldUnits(sample.weights * scale, sample.clusters, folds)
+
+
+def _fold_averages(sample: Sample, options: Options) -> Floats:
+    problem = Problem(sample, options, units=_fold_units(sample))
+    return plan_estimates(problem, tmle(problem, Mechanism(problem)))

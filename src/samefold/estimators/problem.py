@@ -1,11 +1,13 @@
 """One estimation problem: a sample under resolved options, with what every stage of a fit shares."""
 
+import math
 from collections.abc import Iterable
 from copy import copy
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from samefold.arrays import Floats, Ints, Mask
 from samefold.data.folds import RANK
@@ -18,14 +20,19 @@ from samefold.estimators.learners import Model, Task, constant
 from samefold.estimators.library import learner_for
 from samefold.methods import faults
 from samefold.methods.fit import Fit, Stage
-from samefold.methods.inference import Inference, Mean, Units
+from samefold.methods.inference import Inference, Mean
 from samefold.methods.learners import KINDS, Kind
 from samefold.methods.models import Step, step_stages
 from samefold.methods.options import Options
 from samefold.methods.scale import OutcomeScale
+from samefold.methods.units import Units
 from samefold.numerics.rowwise import rows_where, spans_less
 
 FLAT = 1e-4  # a response that spans less than this is taken for constant
+_BARELY_POSITIVE = 1e-8
+_FEWEST_FOR_BOUND = 50  # below this the bound would near the mean probability itself
+
+Value = TypeVar("Value", bound=np.generic)
 
 
 class Split(NamedTuple):
@@ -72,9 +79,48 @@ class Problem:
         """The final outcome on the scale that is modelled."""
         return self.scale.modelled(self.course.outcome)
 
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """On the probability of following a plan."""
+        return self.options.probability_bounds or (self._least_probability(), 1.0)
+
+    def _least_probability(self) -> float:
+        """5 / (√n ln n), of Gruber, Phillips, Lee and van der Laan (2022), for arms of half the sample each.
+
+        A plan that fewer follow has small probabilities throughout, and that bound would flatten them all. So
+        it is taken for twice as many rows as the rarest plan has followers, and scaled to their share.
+        """
+        if self.all_known:
+            return _BARELY_POSITIVE
+        rows = size = len(self.sample)
+        for plan in self.plans:
+            if self.sample.modifies[plan] is False or self.options.mtp is False:
+                ends = self.at_last_visit(np.array(self.followers(plan)))
+                size = min(size, 2 * int(np.count_nonzero(ends)))
+        size = max(size, _FEWEST_FOR_BOUND)
+        return 5 * min(size / rows, 1.0) / (math.sqrt(size) * math.log(size))
+
+    @cached_property
+    def all_known(self) -> bool:
+        nodes = self.nodes
+        return bool(nodes.known) and len(nodes.known) == len(nodes.treatments) + len(nodes.observed_columns)
+
+    def at_last_visit(self, by_visit: NDArray[Value]) -> NDArray[Value]:
+        """Each row's value at the last visit at which it is at risk."""
+        return by_visit.take(self._last_cells)
+
+    @cached_property
+    def _last_cells(self) -> Ints:
+        rows = len(self.sample)
+        cells: Ints = np.maximum(self.course.at_risk.sum(axis=0) - 1, 0) * rows + np.arange(rows)
+        return cells
+
     def mean(self, plug_in: Floats, influence: Floats) -> Mean:
-        estimate = self.scale.natural(np.array([self.weights @ plug_in / len(plug_in)]))[0]
-        return Mean(float(estimate), self.scale.natural(influence), self.scale.origin)
+        estimate = float(self.weights @ plug_in) / len(plug_in)
+        if self.options.clip_estimate:
+            estimate = min(max(estimate, 0.0), 1.0)
+        natural = self.scale.natural(np.array([estimate]))[0]
+        return Mean(float(natural), self.scale.natural(influence), self.scale.origin)
 
     def followers(self, plan: str) -> list[Mask]:
         if plan not in self._followers:
@@ -162,4 +208,6 @@ class Problem:
 
     @cached_property
     def inference(self) -> Inference:
-        return Inference(self.units, self.options, self.scale.span, self.fit.notes)
+        return Inference(
+            self.units, self.options, self.scale.span, self.sample.binary_outcome, self.fit.notes
+        )

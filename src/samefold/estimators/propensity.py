@@ -12,7 +12,8 @@ from samefold.data.course import holds
 from samefold.data.formulas import Formula
 from samefold.data.plans import plan_column
 from samefold.errors import FitError
-from samefold.estimators.learners import Model
+from samefold.estimators.absorbing import Absorbing, absorbing_treatments
+from samefold.estimators.choices import ChoiceModel, fit_choices
 from samefold.estimators.problem import Problem
 from samefold.methods.learners import Kind
 from samefold.methods.models import node_formula
@@ -28,8 +29,8 @@ class NodeModel:
     choices: tuple[float, ...]
     formula: Formula
     rows: Mask  # those that it was fitted on
-    # By split: a model of the chance of 1 for a binary node, and of each choice against the rest otherwise.
-    models: list[list[Model]]
+    models: list[ChoiceModel]  # by split
+    absorbing: Absorbing | None = None
 
     def chances(
         self, replaced: Mapping[str, Floats] | None = None, design: Floats | None = None
@@ -40,9 +41,14 @@ class NodeModel:
             fitted = [sample.columns[sample.nodes.known[self.node]]]
         else:
             design = self.problem.designs.matrix(self.formula, replaced) if design is None else design
+            by_split = [model(design) for model in self.models]
+            fitted = [self.problem.held_out(chance) for chance in zip(*by_split, strict=True)]
+        if self.absorbing:
+            before = (replaced or {}).get(self.absorbing.before, sample.columns[self.absorbing.before])
+            stays = np.isin(before, self.absorbing.values)
             fitted = [
-                self.problem.held_out(model.values(design) for model in by_split)
-                for by_split in zip(*self.models, strict=True)
+                np.where(stays, before == choice, chance)
+                for choice, chance in zip(self.choices[-len(fitted) :], fitted, strict=True)
             ]
         for rule in sample.nodes.deterministic:
             if rule.node == self.node:
@@ -68,6 +74,7 @@ class Propensities:
         self._problem = problem
         self.nodes: list[list[NodeModel]] = []
         self._chances: dict[str, list[Floats]] = {}
+        self._absorbing = absorbing_treatments(problem)
         columns = problem.sample.columns
         for index, visit in enumerate(problem.nodes.visits):
             eligible = problem.course.at_risk[index]
@@ -157,7 +164,7 @@ class Propensities:
 
     def running_products(self, factors: list[list[Floats]]) -> tuple[Floats, Floats]:
         options = self._problem.options
-        low, high = options.probability_bounds
+        low, high = self._problem.bounds
         products = np.ones(self._problem.course.stays.shape)
         for index, visit_factors in enumerate(factors):
             if index:
@@ -185,16 +192,13 @@ class Propensities:
             for rule in problem.nodes.deterministic:
                 if rule.node == node:
                     eligible = eligible & ~holds(rule, sample.columns, sample.levels)
-            design, model.rows = problem.designs.matrix(formula), eligible
-            responses = [
-                (sample.columns[node] == choice) * 1.0
-                for choice in (choices[1:] if len(choices) == 2 else choices)
-            ]
+            if absorbing := self._absorbing.get(node):
+                model.absorbing = absorbing
+                eligible = eligible & ~np.isin(sample.columns[absorbing.before], absorbing.values)
+            design = problem.designs.matrix(formula)
+            model.rows = eligible if eligible.any() else model.rows
             model.models = [
-                [
-                    problem.learn(kind, formula, design, response, eligible, split, what=node)
-                    for response in responses
-                ]
+                fit_choices(problem, kind, node, choices, formula, design, eligible, split)
                 for split in problem.splits
             ]
         self._chances[node] = model.chances(design=design)

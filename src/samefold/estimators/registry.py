@@ -7,12 +7,11 @@ from typing import Any
 
 from samefold.data.sample import Sample
 from samefold.estimators.curves import survival_curve
-from samefold.estimators.dr_tmle import dr_tmle
+from samefold.estimators.dr_tmle import DrOptions, dr_tmle
 from samefold.estimators.means import fit_means
 from samefold.estimators.msm import msm
 from samefold.estimators.point import (
     CrossFittedOptions,
-    OwnVarianceOptions,
     PointOptions,
     fold_cv_tmle,
     point_tmle,
@@ -46,7 +45,7 @@ PYTHON_METHODS = {
     "msm": PythonMethod(MsmOptions, msm),
     "point_tmle": PythonMethod(PointOptions, point_tmle),
     "cv_tmle": PythonMethod(CrossFittedOptions, point_tmle),
-    "fold_cv_tmle": PythonMethod(OwnVarianceOptions, fold_cv_tmle),
-    "dr_tmle": PythonMethod(OwnVarianceOptions, dr_tmle),
+    "fold_cv_tmle": PythonMethod(CrossFittedOptions, fold_cv_tmle),
+    "dr_tmle": PythonMethod(DrOptions, dr_tmle),
     **{name: PythonMethod(m.options, partial(_trial, m), m.target) for name, m in TRIAL_METHODS.items()},
 }

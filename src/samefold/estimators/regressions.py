@@ -7,9 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from samefold.arrays import Floats
-from samefold.errors import InputError
+from samefold.data.columns import value_digest
+from samefold.data.formulas import Formula
+from samefold.errors import InputError, listing
+from samefold.estimators.doses import with_dose_splines
 from samefold.estimators.learners import Model
 from samefold.estimators.problem import Problem
+from samefold.methods.learners import only
 from samefold.methods.models import Step, node_formula, regression_steps, stratified
 from samefold.methods.predictions import PREDICTIONS, regression_column
 from samefold.numerics.logistic import logit
@@ -28,14 +32,11 @@ class Regression:
     def __init__(self, problem: Problem, step: Step, final: bool) -> None:
         self._problem, self._final = problem, final
         self.step = self.first, self.last = step
-        self._formula = node_formula(problem.nodes, problem.options, "outcome", self.last)
+        self._formula = with_dose_splines(
+            problem, node_formula(problem.nodes, problem.options, "outcome", self.last), self.last
+        )
         self._natural = problem.designs.matrix(self._formula)
-        nodes, options = problem.nodes, problem.options
-        again = nodes.single_treatment and options.baseline_treatment == "every_visit"
-        visits = nodes.visits[0 if again or options.predict_at == "all" else self.first : self.last + 1]
-        self._treatments = [
-            name for visit in visits for name in visit.treatments if name in self._formula.positions
-        ]
+        self._treatments = _set_at(problem, step, self._formula)
         self._planned = self._natural.copy() if self._treatments else self._natural
         self._planned_for: str | None = None
         self._shared: dict[int, Model] = {}
@@ -118,6 +119,38 @@ class Regression:
                 "Give this method that package's `conventions`."
             )
         return Prediction(*(np.array(table[name].to_numpy()) for name in names))
+
+
+def require_treatment_in_regressions(problem: Problem) -> None:
+    """Without targeting, regressions that cannot tell two plans apart give them one mean, with no error at all."""
+    nodes, options = problem.nodes, problem.options
+    if options.conventions or stratified(options, "outcome") or PREDICTIONS in problem.sample.tables:
+        return
+    seen = {
+        name
+        for step in regression_steps(nodes, options.merge_visits)
+        for name in _set_at(problem, step, node_formula(nodes, options, "outcome", step[1]))
+        if not only(options.learners, "outcome", {"mean"})
+    }
+    first, *later = (
+        {name: value_digest(values) for name, values in problem.planned(plan, nodes.treatments).items()}
+        for plan in problem.plans
+    )
+    differing = [[name for name in plan if plan[name] != first[name]] for plan in later]
+    for names in (list(nodes.treatments), *differing):
+        if names and seen.isdisjoint(names):
+            raise InputError(
+                f"gcomp's regressions leave out {listing(names)}, so the plans could not differ in effect. Put "
+                'the treatment in `formulas` with a learner that uses it, or set `stratify = "outcome"`.'
+            )
+
+
+def _set_at(problem: Problem, step: Step, formula: Formula) -> list[str]:
+    """The treatments in a step's model that take the plan's values when it predicts."""
+    nodes, options = problem.nodes, problem.options
+    again = nodes.single_treatment and options.baseline_treatment == "every_visit"
+    visits = nodes.visits[0 if again or options.predict_at == "all" else step[0] : step[1] + 1]
+    return [name for visit in visits for name in visit.treatments if name in formula.positions]
 
 
 def backwards(problem: Problem) -> Iterator[Regression]:

@@ -26,7 +26,7 @@ _TOO_MANY = _UNLIKELY = 0.01
 def wants_targeted_variance(problem: Problem, mechanism: Mechanism) -> bool:
     """Where it is asked for but not defined, the influence curve's variance stands, as in ltmle."""
     if problem.options.variance == "adaptive":
-        return _note_poor_overlap(problem, mechanism, "the conservative targeted one is used")
+        return _note_poor_overlap(problem, mechanism, "the targeted one is used")
     if problem.options.variance != "tmle":
         return False
     nodes = problem.nodes
@@ -49,7 +49,7 @@ def wants_targeted_variance(problem: Problem, mechanism: Mechanism) -> bool:
 
 def note_narrow_intervals(problem: Problem, mechanism: Mechanism) -> None:
     if problem.options.variance in ("ic", "jackknife") and not problem.options.conventions:
-        _note_poor_overlap(problem, mechanism, "the intervals may be too narrow")
+        _note_poor_overlap(problem, mechanism, "the intervals may be too narrow. Unset `variance`")
 
 
 def _note_poor_overlap(problem: Problem, mechanism: Mechanism, consequence: str) -> bool:
@@ -57,9 +57,7 @@ def _note_poor_overlap(problem: Problem, mechanism: Mechanism, consequence: str)
     if not all(map(mechanism.is_rule, problem.plans)):
         return False
     for plan in problem.plans:
-        unlikely = mechanism.propensities(plan).under_plan(plan)[0] < _UNLIKELY
-        share = problem.weights @ (unlikely & problem.course.at_risk).any(axis=0) / len(problem.weights)
-        if share > _TOO_MANY:
+        if mechanism.share_below(plan, _UNLIKELY) > _TOO_MANY:
             problem.note(
                 f"Overlap is poor: over {_TOO_MANY:.0%} of rows have under a {_UNLIKELY:.0%} chance of following plan "
                 f"{plan!r}. The influence curve then understates the variance, so {consequence}."

@@ -132,14 +132,12 @@ def sdr(problem: Problem, mechanism: Mechanism) -> dict[str, Pass]:
 
 
 def ipw(problem: Problem, mechanism: Mechanism) -> dict[str, Pass]:
-    """Inverse probability weighting. Its standard error takes the weights as known, which is conservative."""
+    """Inverse probability weighting. Its influence curve takes the weights as known."""
     passes = {}
     options, known = problem.options, ~np.isnan(problem.outcome)
-    last_visit = np.maximum(problem.course.at_risk.sum(axis=0) - 1, 0)
     outcome = np.where(known, problem.outcome, 0.0)
     for plan in problem.plans:
-        weight = np.take_along_axis(mechanism.cumulative[plan], last_visit[None], 0)[0] * known
-        weight[problem.course.settled[0]] = 1.0
+        weight = mechanism.final_weights(plan) * known
         total = problem.weights @ weight / len(weight)
         if not total > 0:
             raise FitError(f"Nobody with an observed outcome follows plan {plan!r}.")

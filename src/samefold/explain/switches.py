@@ -19,6 +19,7 @@ from samefold.study.model import MethodUse
 
 Changes = dict[str, Any]
 _BEAM, _DEPTH = 6, 8
+_MEANINGFUL_UNSET = {"history", "probability_bounds"}
 _VIEW = {"folds", "weighted", "known"}
 
 
@@ -39,6 +40,8 @@ class Setting:
         }
         if values["mtp"] is None and len(set(self.sample.modifies.values())) == 1:
             values["mtp"] = next(iter(self.sample.modifies.values()))
+        if values["mtp"] is None and None in self.sample.modifies.values():
+            values["mtp"] = "guess"  # a search must start somewhere, and tries the other values too
         return self.usage.model_dump(include={"use", *_VIEW}) | values | {"conventions": None}
 
     def fit(self, whole: Sample, changes: Changes, detail: bool = False) -> Fit:
@@ -169,7 +172,9 @@ class Search:
             default = Options.model_fields[name].default
             values = [default, *(chosen[name] for chosen in presets if name in chosen), *switch.others]
             yield from (
-                {name: value} for value in dict.fromkeys(values) if value is not None or name == "history"
+                {name: value}
+                for value in dict.fromkeys(values)
+                if value is not None or name in _MEANINGFUL_UNSET
             )
         if self._values["use"] in ESTIMATORS:
             yield from ({"use": name} for name in ESTIMATORS)

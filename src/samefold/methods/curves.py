@@ -4,12 +4,11 @@ from typing import Literal
 
 from samefold.data.sample import Sample
 from samefold.errors import InputError
-from samefold.methods.options import Options, Variance
+from samefold.methods.options import Options
 
 
 class CurveOptions(Options):
     estimator: Literal["tmle", "sdr"] = "tmle"
-    variance: Variance = "ic"
 
 
 def horizons(sample: Sample) -> list[int]:

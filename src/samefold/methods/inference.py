@@ -1,21 +1,24 @@
 """From plan means and their influence values to standard errors, contrasts and intervals."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from samefold.arrays import Floats, Ints
+from samefold.arrays import Floats
 from samefold.data.sample import Sample
 from samefold.methods.estimands import Estimand, contrast, estimands
 from samefold.methods.fit import Estimate
 from samefold.methods.options import Options
-from samefold.numerics.rowwise import sum_of_squared_deviations
+from samefold.methods.score_intervals import Difference, Risk
+from samefold.methods.units import Refits, Support, jackknife_error, row_standard_error
+from samefold.methods.units import Units as Units
 
 NORMAL_QUANTILE = 1.959963984540054
+_AS_GOOD_AS_NORMAL = 100  # degrees of freedom
 
 Least = Callable[[Mapping[str, float]], float]
 
@@ -29,47 +32,9 @@ class Mean(NamedTuple):
     origin: float = 0.0
 
 
-@dataclass(frozen=True, eq=False)
-class Units:
-    """The independent units of a sample: its clusters, or else its rows."""
-
-    weights: Floats  # per row, with mean one
-    clusters: Ints | None
-
-    @classmethod
-    def of(cls, sample: Sample) -> "Units":
-        return cls(
-            sample.weights / sample.weights.mean() if sample.nodes.weights else sample.weights,
-            sample.clusters,
-        )
-
-    @property
-    def spent_df(self) -> int:
-        return 2
-
-    @cached_property
-    def sizes(self) -> Floats:
-        return self.sums(np.ones(len(self.weights)))
-
-    def sums(self, values: Floats) -> Floats:
-        return values if self.clusters is None else np.bincount(self.clusters, values).astype(float)
-
-    def spread_sums(self, values: Floats) -> Floats:
-        """Each row's cluster total."""
-        return values if self.clusters is None else self.sums(values)[self.clusters]
-
-    def standard_error(self, weighted: Floats, summary: str = "sums") -> float:
-        """sd(unit values) / √J, where a unit's value is its mean, or its sum times J / n."""
-        if self.clusters is None:
-            return row_standard_error(weighted)
-        sums = self.sums(weighted)
-        return row_standard_error(
-            sums / self.sizes if summary == "means" else sums * (len(sums) / len(weighted))
-        )
-
-
-def row_standard_error(values: Floats) -> float:
-    return math.sqrt(sum_of_squared_deviations(values) / ((len(values) - 1) * len(values)))
+class Spread(NamedTuple):
+    value: float
+    se: float  # for a ratio, that of its logarithm
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,21 +44,36 @@ class Inference:
     units: Units
     options: Options
     span: tuple[float, float]  # the outcome's range
+    binary: bool
     notes: list[str] = field(default_factory=list)
     withheld: set[str] = field(default_factory=set)  # plans whose variance the sample cannot show
+    support: dict[str, Support] = field(default_factory=dict)  # by plan
 
     @cached_property
     def count(self) -> int:
-        if self.options.quantile == "t_below_40":
+        if self._spends_df:
             return int(np.count_nonzero(self.units.sums(self.units.weights)))
         return len(self.units.sizes)
 
+    @property
+    def _spends_df(self) -> bool:
+        return self.options.quantile in ("t_effective", "t_below_40")
+
+    @property
+    def scored(self) -> bool:
+        """Whether risks take score intervals."""
+        return self.binary and self.span == (0, 1) and self.options.risk_interval == "score"
+
+    @property
+    def reads_support(self) -> bool:
+        return self.scored or self.options.quantile == "t_effective" or self.options.variance == "auto"
+
     @cached_property
     def df(self) -> float:
-        """NaN where there are too few clusters for an interval, or one outweighs the rest."""
-        quantile, count = self.options.quantile, self.count
+        """By the count of units. NaN where there are too few clusters for an interval, or one outweighs the rest."""
+        count = self.count
         guarded = self.units.clusters is not None and self.options.min_clusters > 0
-        floor = max(self.options.min_clusters if guarded else 0, 3 if quantile == "t_below_40" else 0)
+        floor = max(self.options.min_clusters if guarded else 0, 3 if self._spends_df else 0)
         if count < floor:
             self.notes.append(
                 f"No interval: {count} clusters is below {floor}, the fewest at which its coverage was checked. "
@@ -106,64 +86,120 @@ class Inference:
                 "the `cluster` column, or set `min_clusters = 0` to get one anyway."
             )
             return math.nan
-        if quantile == "t_below_40" and count < 40:
+        if self._spends_df and count < 40:
             return count - self.units.spent_df
-        return count - 1 if quantile == "t_below_100" and count < 100 else math.inf
+        return count - 1 if self.options.quantile == "t_below_100" and count < 100 else math.inf
+
+    def effective_df(self, variances: Mapping[str, float]) -> float:
+        """For a sum of plans' means with these variances: what their weights leave, combined as by Welch (1947)."""
+        if self.options.quantile != "t_effective" or math.isnan(self.df):
+            return self.df
+        noise = sum(
+            v * v / max(self.support[plan].units - 1, 1.0)
+            for plan, v in variances.items()
+            if plan in self.support
+        )
+        df = sum(variances.values()) ** 2 / noise if noise > 0 else math.inf
+        return min(self.df, df if df < _AS_GOOD_AS_NORMAL else math.inf)
 
     def estimates(
-        self, means: Mapping[str, Mean], sample: Sample, *, least: Least | None = None, suffix: str = ""
+        self,
+        means: Mapping[str, Mean],
+        sample: Sample,
+        *,
+        least: Least | None = None,
+        refits: Refits | None = None,
+        errors: Sequence[float] | None = None,
+        suffix: str = "",
     ) -> list[Estimate]:
-        """Every estimand. `least` gives a second standard error for a combination of means; the larger counts."""
-        plans = list(means)
+        """Every estimand, with a standard error from its influence curve, from `refits` of the means, or in `errors`.
+
+        `least` gives a second standard error for a combination of means; the larger counts.
+        """
         curves = {plan: self._curve(mean) for plan, mean in means.items()}
+        left_out = dict(zip(means, refits.estimates, strict=True)) if refits else {}
+        spreads: dict[str, Spread] = {}  # of the means, which come first
+        unseen: dict[str, float] = {}
         found = []
-        for estimand in estimands(plans, sample.contrasts, suffix):
+        for position, estimand in enumerate(estimands(list(means), sample.contrasts, suffix)):
             value, slopes = _linearise(estimand, means)
             curve = _combine(slopes, curves)
-            se = self.units.standard_error(curve, self.options.cluster_variance)
+            if errors is not None:
+                se = errors[position]
+            elif refits:
+                se = self.units.refitted_error(curve, refits.groups, _combine(slopes, left_out))
+            elif self.options.variance == "jackknife":
+                value, se = self._jackknife(estimand, value, curve)
+            else:
+                se = self.units.standard_error(curve, self.options.cluster_variance)
             if least is not None:
                 se = max(se, least(slopes))
-            if self.options.variance == "jackknife":
-                value, se = self._jackknife(estimand, value, curve)
-            found.append(self.interval(estimand, value, math.nan if self.options.variance == "none" else se))
+            if estimand.against is None:
+                unseen[estimand.plan] = self._unseen_variance(estimand.plan, value, se)
+            if missed := sum(slope**2 * unseen[plan] for plan, slope in slopes.items()):
+                se = math.sqrt(se**2 + missed)
+            if self.options.variance == "none" or not self.withheld.isdisjoint(slopes):
+                se = math.nan
+            if estimand.against is None:
+                spreads[estimand.plan] = Spread(value, se)
+            df = self.effective_df({plan: (slope * spreads[plan].se) ** 2 for plan, slope in slopes.items()})
+            found.append(self.interval(estimand, value, se, df, [spreads[plan] for plan in slopes]))
             if self.units.clusters is not None:
                 found[-1].extras |= {"se_rows": row_standard_error(curve), "clusters": self.count}
         return found
 
-    def interval(self, estimand: Estimand, value: float, se: float, df: float | None = None) -> Estimate:
-        """A Wald interval. For a ratio, `se` is that of the logarithm."""
-        df = self.df if df is None else df
-        if estimand.plan in self.withheld or estimand.against in self.withheld:
-            se = math.nan
+    def interval(
+        self, estimand: Estimand, value: float, se: float, df: float, means: Sequence[Spread] = ()
+    ) -> Estimate:
+        """For a ratio, `se` is that of the logarithm. `means` are those that the estimand is made of."""
         logged = estimand.kind in ("ratio", "odds_ratio")
         if logged and self.options.ratio_scale == "identity":
             logged, se = False, se * value
         centre = math.log(value) if logged else value
         lower, upper = centre - quantile(df) * se, centre + quantile(df) * se
+        statistic = centre / se if se > 0 else math.nan
         if logged:
             lower, upper = _exp(lower), _exp(upper)
-        elif self.options.clip_interval and estimand.kind in ("mean", "difference"):
-            low, high = (
-                self.span
-                if estimand.kind == "mean"
-                else (self.span[0] - self.span[1], self.span[1] - self.span[0])
-            )
-            lower, upper = min(max(lower, low), high), max(min(upper, high), low)
-        extras = {"p_value": _p_value(centre, se, df)}
+        elif estimand.kind in ("mean", "difference"):
+            if self.scored and lower < upper and all(0 <= mean.value <= 1 and mean.se > 0 for mean in means):
+                risks = [Risk(*mean) for mean in means]
+                if estimand.against is None:
+                    lower, upper = risks[0].limits(quantile(df))
+                else:
+                    difference = Difference(risks[0], risks[1], se)
+                    (lower, upper), statistic = difference.limits(quantile(df)), difference.statistic()
+            if self.options.clip_interval:
+                low, high = self._range_of(estimand)
+                lower, upper = min(max(lower, low), high), max(min(upper, high), low)
+        extras = {"p_value": _p_value(statistic, df)}
         return Estimate(estimand.name, value, se, lower, upper, df, "log" if logged else "identity", extras)
+
+    def _range_of(self, estimand: Estimand) -> tuple[float, float]:
+        low, high = self.span
+        return (low, high) if estimand.kind == "mean" else (low - high, high - low)
+
+    def _unseen_variance(self, plan: str, risk: float, se: float) -> float:
+        """A few events say little of a variance, so it is then at least that of a weighted proportion.
+
+        The regressions can fit one or two events exactly, and leave no residual to show it.
+        """
+        support = self.support.get(plan)
+        if not self.scored or support is None or not support.few_events:
+            return 0.0
+        one_event = 1 / (support.rows + 1)
+        risk = min(max(risk, one_event), 1 - one_event)
+        return max(risk * (1 - risk) / support.rows - se**2, 0.0)
 
     def _curve(self, mean: Mean) -> Floats:
         return self.units.weights * (mean.values - (mean.estimate if self.options.centred else mean.origin))
 
     def _jackknife(self, estimand: Estimand, value: float, curve: Floats) -> tuple[float, float]:
-        """Leave each unit out without refitting: the estimate moves by its total over the weight that remains."""
-        unit_weights = self.units.sums(self.units.weights)
-        moves = (self.units.sums(curve) / (len(curve) - unit_weights))[unit_weights > 0]
+        moves = self.units.moves(curve)
         correction = (len(moves) - 1) * float(moves.mean())
-        corrected = (
-            value + correction if estimand.kind in ("mean", "difference") else value * math.exp(correction)
-        )
-        return corrected, math.sqrt((len(moves) - 1) * moves.var())
+        if estimand.kind not in ("mean", "difference"):
+            return value * math.exp(correction), jackknife_error(moves)
+        low, high = self._range_of(estimand) if self.options.clip_estimate else (-math.inf, math.inf)
+        return min(max(value + correction, low), high), jackknife_error(moves)
 
 
 def weighting_conventions(
@@ -201,7 +237,7 @@ def _combine(slopes: Mapping[str, float], curves: Mapping[str, Floats]) -> Float
     return first + rest[0] if rest else first
 
 
-@cache
+@lru_cache(maxsize=256)
 def quantile(df: float) -> float:
     if df == math.inf:
         return NORMAL_QUANTILE
@@ -210,14 +246,12 @@ def quantile(df: float) -> float:
     return float(stdtrit(df, 0.975))
 
 
-def _p_value(centre: float, se: float, df: float) -> float:
-    if not se > 0:
-        return math.nan
+def _p_value(statistic: float, df: float) -> float:
     if df == math.inf:
-        return math.erfc(abs(centre / se) / math.sqrt(2))
+        return math.erfc(abs(statistic) / math.sqrt(2))
     from scipy.special import stdtr
 
-    return float(2 * stdtr(df, -abs(centre / se)))
+    return float(2 * stdtr(df, -abs(statistic)))
 
 
 def _exp(x: float) -> float:

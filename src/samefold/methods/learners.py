@@ -1,6 +1,6 @@
 """How learners are named in a study file, for both languages."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Literal, TypeVar
 
 from samefold.errors import InputError, suggest
@@ -11,7 +11,9 @@ KINDS: tuple[Kind, ...] = ("treatment", "observed", "outcome")
 # Learners that both languages have, and SuperLearner's name for each.
 SHARED_LEARNERS = {"glm": "SL.glm", "mean": "SL.mean", "glm_interaction": "SL.glm.interaction"}
 # These converge at the parametric rate, so they are valid without cross-fitting.
-PARAMETRIC = {*SHARED_LEARNERS, *SHARED_LEARNERS.values(), "linear", "cells", "statsmodels"}
+PARAMETRIC = {*SHARED_LEARNERS, "linear", "cells", "statsmodels"}
+# These follow a curve only if their design has one.
+STRAIGHT = {*SHARED_LEARNERS, "linear", "statsmodels"}
 
 Value = TypeVar("Value")
 
@@ -54,7 +56,11 @@ def learner_settings(learner: Any) -> dict[str, Any]:
     return {key: value for key, value in learner.items() if key != "use"}
 
 
+def only(learners: Any, kind: Kind, names: Collection[str]) -> bool:
+    """Whether every learner for one kind of node is among `names`, in either language's spelling."""
+    spellings = {*names, *(SHARED_LEARNERS[name] for name in names if name in SHARED_LEARNERS)}
+    return all(learner_name(learner) in spellings for learner in library(learners, kind))
+
+
 def all_parametric(learners: Any) -> bool:
-    return learners is None or all(
-        learner_name(x) in PARAMETRIC for kind in KINDS for x in library(learners, kind)
-    )
+    return learners is None or all(only(learners, kind, PARAMETRIC) for kind in KINDS)

@@ -16,7 +16,7 @@ from samefold.settings import Settings
 
 Package = Literal["ltmle", "lmtp"]
 Share = Annotated[float, Field(ge=0, le=1)]
-Variance = Literal["ic", "tmle", "adaptive", "jackknife", "bootstrap", "none"] | None
+Variance = Literal["auto", "ic", "refit", "tmle", "adaptive", "jackknife", "bootstrap", "none"] | None
 Margin = Annotated[float, Field(ge=0, lt=0.5)]
 
 
@@ -85,12 +85,40 @@ class Options(Settings):
             lmtp="classifier",
         ),
     ] = "propensity"
+    multinomial: Annotated[
+        bool,
+        _switch(
+            "mechanism",
+            "Give a treatment with three values or more a multinomial model, not one of each value against the rest.",
+            ltmle=False,
+            lmtp=False,
+        ),
+    ] = True
+    find_absorbing: Annotated[
+        bool,
+        _switch(
+            "mechanism",
+            "Where nobody ever leaves a value of the treatment, take staying on it as certain, not as modelled.",
+            ltmle=False,
+            lmtp=False,
+        ),
+    ] = True
+    dose_splines: Annotated[
+        bool,
+        _switch(
+            "mechanism",
+            "Where no formula is given, let a numeric dose enter the classifier and the regressions as a spline.",
+            ltmle=False,
+            lmtp=False,
+        ),
+    ] = True
     mtp: Annotated[
-        bool | None,
+        bool | Literal["guess"] | None,
         _switch(
             "mechanism",
             "Treat the plan as a function of the natural treatment, so that rows off the plan keep weight. "
-            "Unset: yes if it reads that treatment.",
+            "Unset: yes if it reads that treatment; of a plan given as columns, you are asked. "
+            '`"guess"` takes such columns for a shift if they prescribe some value only to those who have it.',
             ltmle=False,
             lmtp=True,
         ),
@@ -105,16 +133,18 @@ class Options(Settings):
         ),
     ] = 1.0
     probability_bounds: Annotated[
-        tuple[Share, Share],
+        tuple[Share, Share] | None,
         _switch(
             "mechanism",
-            "Bounds on the probability of following the plan and staying observed.",
+            "Bounds on the probability of following the plan and staying observed. Unset: a lower bound that "
+            "falls as the sample grows.",
+            (1e-8, 1.0),
             (0.025, 1.0),
             (0.05, 1.0),
             ltmle=(0.01, 1.0),
             lmtp=(0.0, 1.0),
         ),
-    ] = (1e-8, 1.0)
+    ] = None
     bounds_on: Annotated[
         Literal["product", "factor"],
         _switch("mechanism", "Bound the running product, or each node's probability.", "factor"),
@@ -239,6 +269,15 @@ class Options(Settings):
     normalise_curve: Annotated[
         bool, _switch("influence", "Divide IPW's influence curve by its mean weight as well.", ltmle=False)
     ] = True
+    clip_estimate: Annotated[
+        bool,
+        _switch(
+            "influence",
+            "Move a mean that falls outside the outcome's range, as SDR's can, to its edge.",
+            ltmle=False,
+            lmtp=False,
+        ),
+    ] = True
     centred: Annotated[
         bool,
         _switch(
@@ -262,10 +301,11 @@ class Options(Settings):
         Variance,
         _switch(
             "variance",
-            '`"ic"`: from the influence curve. `"tmle"`: the larger of that and a targeted estimate, where ltmle '
-            'has one. `"adaptive"`: the same, under poor overlap only. Also `"jackknife"`, `"bootstrap"` and '
-            '`"none"`. Unset: adaptive where there is a targeted variance, a bootstrap for `gcomp`, and '
-            'otherwise `"ic"`.',
+            '`"ic"`: from the influence curve. `"refit"`: a jackknife that refits every model. `"auto"`: that '
+            'where the data are thin, and otherwise `"ic"`. `"tmle"`: the larger of `"ic"` and a targeted '
+            'estimate, where ltmle has one. `"adaptive"`: the same, under poor overlap only. Also `"jackknife"`, '
+            '`"bootstrap"` and `"none"`. Unset: a bootstrap for `gcomp`, and otherwise `"auto"`.',
+            "adaptive",
             ltmle="tmle",
             lmtp="ic",
         ),
@@ -283,14 +323,26 @@ class Options(Settings):
         ),
     ] = "log"
     quantile: Annotated[
-        Literal["t_below_40", "t_below_100", "normal"],
+        Literal["t_effective", "t_below_40", "t_below_100", "normal"],
         _switch(
             "interval",
-            "For J units: t with J − 2 degrees of freedom below 40, t with J − 1 below 100, or always normal.",
+            "t with the degrees of freedom that the weights leave; or, for J units, t with J − 2 below 40, t with "
+            "J − 1 below 100, or always normal.",
+            "t_below_40",
             ltmle="t_below_100",
             lmtp="normal",
         ),
-    ] = "t_below_40"
+    ] = "t_effective"
+    risk_interval: Annotated[
+        Literal["score", "wald"],
+        _switch(
+            "interval",
+            "For a risk and a risk difference: Wilson's and Newcombe's score intervals, or the estimate plus and "
+            "minus a margin.",
+            ltmle="wald",
+            lmtp="wald",
+        ),
+    ] = "score"
     min_clusters: Annotated[
         Annotated[int, Field(ge=0)],
         _switch(
@@ -305,10 +357,10 @@ class Options(Settings):
         _switch(
             "interval",
             "Clip intervals to the values that the outcome's range allows.",
-            True,
             ltmle=Depends("`true`, but for a lone continuous mean", lambda s: s.binary or s.contrasted),
+            lmtp=False,
         ),
-    ] = False
+    ] = True
 
     @model_validator(mode="after")
     def _ordered_ranges(self) -> Self:

@@ -10,8 +10,13 @@ from samefold.numerics.rowwise import rows_where
 
 
 @kernel
-def cross_fit_one_predictor(x: Floats, y: Floats, eligible: Mask, folds: Ints, logistic: bool) -> Floats:
-    """Each row's prediction of `y` from `x`, fitted on the `eligible` rows of the other folds, or else NaN."""
+def cross_fit_one_predictor(
+    x: Floats, y: Floats, eligible: Mask, folds: Ints, logistic: bool, clip: bool
+) -> Floats:
+    """Each row's prediction of `y` from `x`, fitted on the `eligible` rows of the other folds, or else NaN.
+
+    With `clip`, `x` is first kept within its range on those rows.
+    """
     design = np.ones((2, x.size))
     design[1] = x
     out = np.full(x.size, np.nan)
@@ -19,6 +24,8 @@ def cross_fit_one_predictor(x: Floats, y: Floats, eligible: Mask, folds: Ints, l
         rows = rows_where(eligible & (folds != fold))
         if rows.size:
             intercept, slope = fit_on_rows(design, y, np.empty(0), rows, True, logistic, 100, True)[0]
+            low, high = (x[rows].min(), x[rows].max()) if clip else (-np.inf, np.inf)
             for i in rows_where(folds == fold):
-                out[i] = probability(intercept + slope * x[i]) if logistic else intercept + slope * x[i]
+                predictor = intercept + slope * min(max(x[i], low), high)
+                out[i] = probability(predictor) if logistic else predictor
     return out

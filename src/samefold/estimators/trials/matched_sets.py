@@ -1,6 +1,7 @@
 """Sets of one initiator and its controls, all eligible at the same visit."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -42,8 +43,7 @@ def stratify(
     """Give each initiator random controls from its class. A control may serve in several sets."""
     rows = _candidates(visits, copies)
     label = visits.visit[rows]
-    for name in visits.chosen(options.covariates):
-        classes = _classes(visits, name, rows, options)
+    for classes in _classes(visits, rows, options, copies):
         label = label * (classes.max() + 1) + classes
         if label.max() > rows.size:  # Renumbering keeps the labels of many covariates from overflowing.
             label = np.unique(label, return_inverse=True)[1]
@@ -60,11 +60,28 @@ def stratify(
     return Sets(rows[matched], pool[drawn], owner, int(np.count_nonzero(treated & ~matched)))
 
 
-def _classes(visits: PersonVisits, name: str, rows: Ints, options: StratificationOptions) -> Ints:
-    values = visits.covariates[name][rows]
-    distinct = visits.shared(("distinct", name), lambda: np.unique(visits.covariates[name]))
-    if name in visits.levels or distinct.size <= options.classes:
-        return np.searchsorted(distinct, values)
+def _classes(
+    visits: PersonVisits, rows: Ints, options: StratificationOptions, copies: Ints | None
+) -> Iterator[Ints]:
+    """Each row's class on each covariate. Fine classes of several at once would leave nearly everyone alone."""
+    names = visits.chosen(options.covariates)
+    distinct = {
+        name: visits.shared(("distinct", name), partial(np.unique, visits.covariates[name])) for name in names
+    }
+    cut = [name for name in names if name not in visits.levels and distinct[name].size > options.classes]
+    as_one = options.by_propensity and len(cut) > 1
+    if as_one:
+        yield _quantile_classes(visits, initiation_logits(visits, names, copies)[rows], rows, options)
+    for name in names:
+        if name not in cut:
+            yield np.searchsorted(distinct[name], visits.covariates[name][rows])
+        elif not as_one:
+            yield _quantile_classes(visits, visits.covariates[name][rows], rows, options)
+
+
+def _quantile_classes(
+    visits: PersonVisits, values: Floats, rows: Ints, options: StratificationOptions
+) -> Ints:
     if options.quantiles == "cohort":
         return np.searchsorted(_cuts(values[visits.visit[rows] == 0], options.classes), values)
     classes = np.zeros_like(rows)

@@ -19,7 +19,7 @@ _TAIL = 0.025
 _CRITICAL_VALUE = float(ndtri(1 - _TAIL))
 # Failed resamples are the extreme ones, so an interval from the rest is too short once they are common.
 _MOST_FAILED = 0.1
-_FEWEST_EVENTS = 5  # in an arm, below which the fit warns
+_FEWEST_EVENTS = 5  # in an arm, below which the interval is too narrow
 
 
 @dataclass
@@ -32,6 +32,7 @@ class Analysis:
     tables: Callable[[], dict[str, pa.Table]] = dict
     extras: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    largest: float = np.inf  # the size that no limit may exceed
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,12 @@ class TrialMethod:
         estimate = wald(self.estimand, analysis.estimate, extras[f"se_{options.variance}"], extras)
         if options.interval == "percentile" and draws.size:
             estimate.lower, estimate.upper = np.quantile(draws, [_TAIL, 1 - _TAIL]).tolist()
+        estimate.lower, estimate.upper = np.clip(
+            [estimate.lower, estimate.upper], -analysis.largest, analysis.largest
+        ).tolist()
         fit.estimates.append(estimate)
         if options.variance != "model":
-            _check_arms(fit, visits, analysis.stack)
+            _check_arms(fit, visits, analysis.stack, options.min_events)
         if keep_tables:
             fit.tables = analysis.tables()
         return fit
@@ -84,20 +88,26 @@ class TrialMethod:
         return np.array(draws)
 
 
-def _check_arms(fit: Fit, visits: PersonVisits, stack: Stack) -> None:
+def _check_arms(fit: Fit, visits: PersonVisits, stack: Stack, min_events: int) -> None:
     """A sandwich or a bootstrap sees an arm's variance only in how its subjects differ."""
     subjects, treated = visits.subject[stack.entry], visits.treated[stack.entry]
     for name, members in (("treated", treated), ("untreated", ~treated)):
         events = np.count_nonzero(np.bincount(subjects[members & stack.event]))
-        if events >= _FEWEST_EVENTS:
+        if events >= max(min_events, _FEWEST_EVENTS):
             continue
-        if np.ptp(subjects[members]):
-            fit.notes.append(f"The {name} arm has only {events} event(s), so the interval is too narrow.")
-        else:
+        if not np.ptp(subjects[members]):
             fit.notes.append(
                 f"The {name} arm is one subject, so there is no standard error. That takes two or more."
             )
-            fit.estimates[0].se = fit.estimates[0].lower = fit.estimates[0].upper = np.nan
+        elif events < min_events:
+            fit.notes.append(
+                f"The {name} arm has only {events} event(s), so there is no standard error. Lower `min_events` to "
+                "get one anyway."
+            )
+        else:
+            fit.notes.append(f"The {name} arm has only {events} event(s), so the interval is too narrow.")
+            continue
+        fit.estimates[0].se = fit.estimates[0].lower = fit.estimates[0].upper = np.nan
 
 
 def wald(estimand: str, estimate: float, se: float, extras: dict[str, float]) -> Estimate:

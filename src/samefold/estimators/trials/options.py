@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from samefold.settings import Settings
 
@@ -15,6 +15,8 @@ class TrialOptions(Settings):
     # Resamples of subjects. Unset, there are 200 if `variance` needs them and otherwise none.
     bootstrap: int | None = Field(default=None, ge=20, le=100_000)
     interval: Literal["wald", "percentile"] = "wald"
+    # With fewer events in an arm there is no standard error, except the model's.
+    min_events: NonNegativeInt = 5
 
     @model_validator(mode="after")
     def _check_interval(self) -> Self:
@@ -44,15 +46,21 @@ class PerProtocolOptions(CoxOptions):
     initiation: tuple[str, ...] | None = None
 
 
-class StandardisedRmstOptions(PerProtocolOptions):
+class RmstOptions(TrialOptions):
     variance: Literal["subject", "bootstrap"] = "subject"
-    # In the data's own unit of time. Unset, the end of the longest follow-up.
-    horizon: PositiveFloat | None = None
+    # In the data's own unit of time, or the end of the longest follow-up. Unset, the end of the shorter arm's.
+    horizon: PositiveFloat | Literal["longest"] | None = None
+    # Whether the limits are kept within plus and minus the horizon.
+    clip_interval: bool = True
 
 
-class IpwRmstOptions(TrialOptions):
+class StandardisedRmstOptions(RmstOptions, PerProtocolOptions):
     variance: Literal["subject", "bootstrap"] = "subject"
-    horizon: PositiveFloat | None = None
+    # A Cox model in each arm, or one for both with treatment as a covariate.
+    outcome_model: Literal["by_arm", "pooled"] = "by_arm"
+
+
+class IpwRmstOptions(RmstOptions):
     initiation: tuple[str, ...] | None = None
 
 
@@ -64,9 +72,12 @@ class MatchedOptions(_CoxBased):
 
 
 class StratificationOptions(MatchedOptions):
-    censor: bool = True
+    # Who starts treatment depends on risk, so censoring controls then, without weights, invents an effect.
+    censor: bool = False
     # Quantile classes for each covariate. One with no more values than this is matched exactly.
-    classes: PositiveInt = Field(default=5, ge=2, le=10_000)
+    classes: PositiveInt = Field(default=40, ge=2, le=10_000)
+    # Whether several covariates that need classes are cut as one: the propensity to start treatment.
+    by_propensity: bool = True
     # Whose quantiles: those eligible at each visit, or everyone at visit 0.
     quantiles: Literal["visit", "cohort"] = "visit"
     controls: PositiveInt | Literal["all"] = 1

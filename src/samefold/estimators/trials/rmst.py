@@ -14,7 +14,7 @@ from samefold.data.person_visits import PersonVisits
 from samefold.errors import FitError, InputError
 from samefold.estimators.trials import stacks
 from samefold.estimators.trials.method import Analysis, aliased_notes
-from samefold.estimators.trials.options import IpwRmstOptions, StandardisedRmstOptions
+from samefold.estimators.trials.options import IpwRmstOptions, RmstOptions, StandardisedRmstOptions
 from samefold.estimators.trials.stacks import Stack
 from samefold.numerics.cox import fit_cox
 from samefold.numerics.cox_risk_sets import RiskSets
@@ -32,15 +32,23 @@ class _Arm(NamedTuple):
 def standardised(
     visits: PersonVisits, options: StandardisedRmstOptions, rng: np.random.Generator, copies: Ints | None
 ) -> Analysis:
-    """A Cox model in each arm of the per-protocol trials, averaged over everyone's first visit."""
+    """A Cox model in each arm of the per-protocol trials, or one for both, averaged over everyone's first visit."""
     share = np.full(visits.subjects, 1 / visits.subjects) if copies is None else copies / copies.sum()
-    everyone = stacks.gather(visits, options.covariates, np.flatnonzero(visits.visit == 0))
-    names = list(visits.terms(options.covariates))
+    first_visits, trials = np.flatnonzero(visits.visit == 0), stacks.per_protocol(visits, options, copies)
+    pooled = options.outcome_model == "pooled"
+    names = ["treatment"] * pooled + list(visits.terms(options.covariates))
 
     def arm(stack: Stack, horizon: float) -> _Arm:
+        given = [np.full(first_visits.size, visits.treated[stack.entry[0]])] * pooled
+        everyone = stacks.gather(visits, options.covariates, first_visits, *given)
+        stack = trials if pooled else stack
         sets = RiskSets.build(stack.start, stack.stop, stack.event, np.zeros_like(stack.entry), options.ties)
-        design = stacks.gather(visits, options.covariates, stack.entry)
+        design = stacks.gather(
+            visits, options.covariates, stack.entry, *[visits.treated[stack.entry]] * pooled
+        )
         fit = fit_cox(sets, design, stack.weight, names)
+        if pooled and not fit.kept[0]:
+            raise FitError("Treatment has no effect to estimate: no risk set holds both arms.")
         sets = sets.breslow()
         totals = sets.over_rows(fit.risk)
         hazard, lengths = stack.weight[sets.events] / totals, _lengths(sets, horizon)
@@ -59,11 +67,14 @@ def standardised(
             by_row = own + through_risk + np.dot(on_coefficients, fit.influence)
             return np.asarray(_by_subject(visits, stack, by_row) + share * (means - mean))
 
-        return _Arm(mean, influence, aliased_notes(names, fit.kept, "one arm's Cox model"))
+        return _Arm(
+            mean,
+            influence,
+            aliased_notes(names, fit.kept, "the Cox model" if pooled else "one arm's Cox model"),
+        )
 
-    return _difference(
-        visits, stacks.per_protocol(visits, options, copies), arm, options.horizon, "when eligible"
-    )
+    end = _horizon(visits, stacks.all_trials(visits, censor=True), options)
+    return _difference(visits, trials, arm, end, options, "when eligible")
 
 
 def inverse_weighted(
@@ -92,18 +103,32 @@ def inverse_weighted(
         return _Arm(float(min(sets.times[0], horizon) + areas.sum()), influence, [])
 
     stack = first._replace(weight=weight).resampled(visits, copies)
-    return _difference(visits, stack, arm, options.horizon, "at the first visit")
+    return _difference(visits, stack, arm, _horizon(visits, first, options), options, "at the first visit")
+
+
+def _horizon(visits: PersonVisits, trials: Stack, options: RmstOptions) -> float:
+    """In visits. It comes from the sample's own `trials`, so that every resample estimates the same thing."""
+    longest = float(visits.stop.max())
+    if options.horizon is None:
+        treated = visits.treated[trials.entry]
+        return min(float(trials.stop[members].max(initial=0.0)) for members in (treated, ~treated))
+    if options.horizon == "longest":
+        return longest
+    if options.horizon / visits.width > longest * (1 + 1e-12):
+        raise InputError(
+            f"The horizon {options.horizon:g} is past all follow-up. Unset it to stop where the shorter arm's ends."
+        )
+    return options.horizon / visits.width
 
 
 def _difference(
-    visits: PersonVisits, stack: Stack, arm: Callable[[Stack, float], _Arm], horizon: float | None, where: str
+    visits: PersonVisits,
+    stack: Stack,
+    arm: Callable[[Stack, float], _Arm],
+    end: float,
+    options: RmstOptions,
+    where: str,
 ) -> Analysis:
-    longest = float(visits.stop.max())
-    end = longest if horizon is None else horizon / visits.width
-    if end > longest * (1 + 1e-12):
-        raise InputError(
-            f"The horizon {horizon:g} is past all follow-up. Use at most {longest * visits.width:g}."
-        )
     treated = visits.treated[stack.entry]
     stacks.require_both_arms(treated, where)
     arms, notes = [], []
@@ -113,18 +138,21 @@ def _difference(
             raise FitError(f"There are no events in the {name} arm, so its hazard cannot be estimated.")
         arms.append(arm(rows, end))
         notes += arms[-1].notes
-        if (followed := float(rows.stop.max())) < end * (1 - 1e-12):
+        if rows.stop.max() < end * (1 - 1e-12):
             notes.append(
-                f"The {name} arm is followed only to {followed * visits.width:g}, and its curve is held "
-                "level from there. Set an earlier horizon."
+                f"The {name} arm's follow-up ends before the horizon, and its curve is held level from there. "
+                "Unset `horizon` to stop at that point."
             )
+    if options.horizon is None and end < visits.stop.max():
+        notes.append("The horizon is the end of the shorter arm's follow-up, which comes before the other's.")
     always, never = arms
     return Analysis(
         visits.width * (always.mean - never.mean),
         stack,
         lambda: {"subject": visits.width * float(np.linalg.norm(always.influence() - never.influence()))},
-        extras={"largest_weight": float(stack.weight.max())},
-        notes=notes,
+        extras={"largest_weight": float(stack.weight.max()), "horizon": end * visits.width},
+        notes=list(dict.fromkeys(notes)),
+        largest=end * visits.width if options.clip_interval else np.inf,
     )
 
 
