@@ -18,29 +18,34 @@ _FEWEST_FOLLOWERS = 5  # independent units, below which the fit warns
 _LEAST_INFORMATION = 1e-4
 
 
-def check_boundaries(problem: Problem, mechanism: Mechanism, modelled: Collection[str] = ()) -> None:
-    """The `modelled` plans have a mean that rests on regressions, whatever their followers' outcomes are."""
+def check_boundaries(
+    problem: Problem, mechanism: Mechanism, modelled: Collection[str] = (), *, weighted: bool = True
+) -> None:
+    """The `modelled` plans have a mean that rests on regressions, whatever their followers' outcomes are.
+
+    An estimator that is not `weighted` counts every follower alike.
+    """
     for plan in problem.plans:
-        follows = _measure_support(problem, mechanism, plan, weighted=plan not in modelled)
+        weights = mechanism.final_weights(plan)
+        follows = _measure_support(problem, plan, weights if weighted else np.sign(weights), plan in modelled)
         if plan not in modelled:
             _check_outcomes(problem, plan, follows)
 
 
 def check_followers(problem: Problem, mechanism: Mechanism, plans: Iterable[str]) -> None:
     for plan in plans:
-        _measure_support(problem, mechanism, plan, weighted=True)
+        _measure_support(problem, plan, mechanism.final_weights(plan), modelled=False)
 
 
-def _measure_support(problem: Problem, mechanism: Mechanism, plan: str, *, weighted: bool) -> Mask:
+def _measure_support(problem: Problem, plan: str, weights: Floats, modelled: bool) -> Mask:
     """Tell the inference what the plan rests on, and return its followers."""
-    weights = mechanism.final_weights(plan) * problem.weights
+    weights = weights * problem.weights
     follows = weights > 0
     _check_count(problem, plan, follows)
     if problem.inference.reads_support and (count := int(np.count_nonzero(follows))):
         ones = int(np.count_nonzero(follows & (problem.outcome == 1)))
-        events = min(ones, count - ones) if weighted and problem.sample.binary_outcome else math.inf
-        shown = weights if weighted else follows * problem.weights
-        problem.inference.support[plan] = Support.of(shown, problem.units, events)
+        events = min(ones, count - ones) if problem.sample.binary_outcome and not modelled else math.inf
+        problem.inference.support[plan] = Support.of(weights, problem.units, events)
     return follows
 
 

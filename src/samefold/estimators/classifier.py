@@ -10,6 +10,7 @@ from samefold.arrays import Floats
 from samefold.data.columns import value_digest
 from samefold.data.formulas import Formula, main_terms
 from samefold.errors import InputError
+from samefold.estimators.calibration import calibration, wants_calibration
 from samefold.estimators.doses import ratio_terms
 from samefold.estimators.problem import Problem
 from samefold.methods.models import node_formula
@@ -56,13 +57,17 @@ def _copy_probability(problem: Problem, plan: str, index: int) -> Floats:
     planned = problem.planned(plan, visit.treatments) | (
         {visit.observed: np.ones(rows)} if visit.observed else {}
     )
-    natural = problem.designs.matrix(formula)
-    stacked = np.concatenate([natural, problem.designs.matrix(formula, planned)], axis=1)
+    natural, copies = problem.designs.matrix(formula), problem.designs.matrix(formula, planned)
+    stacked = np.concatenate([natural, copies], axis=1)
     is_copy = np.repeat([0.0, 1.0], rows)
     what = f"the density ratio at visit {index + 1}"
-    return problem.held_out(
-        problem.learn(
-            "treatment", formula, stacked, is_copy, problem.course.at_risk[index], split, what=what
-        ).values(natural)
+    at_risk = problem.course.at_risk[index]
+    models = [
+        problem.learn("treatment", formula, stacked, is_copy, at_risk, split, what=what)
         for split in problem.splits
-    )
+    ]
+    probability = problem.held_out(model.values(natural) for model in models)
+    if not wants_calibration(problem, "treatment"):
+        return probability
+    of_copies = problem.held_out(model.values(copies) for model in models)
+    return calibration(problem, np.concatenate([probability, of_copies]), is_copy == 1, at_risk)(probability)

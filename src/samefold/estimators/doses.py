@@ -52,8 +52,11 @@ def ratio_terms(problem: Problem, plan: str, history: Formula, index: int) -> tu
     terms: list[Term] = []
     for name in _doses(problem, "treatment", index, list(problem.nodes.visits[index].treatments)):
         terms += _spline(problem, name)
-        # The ratio of a multiplied dose depends on how far history predicts that dose.
-        if len(history.terms) * _ROWS_PER_PRODUCT <= problem.course.at_risk[index].sum():
+        moves = (problem.sample.planned(plan, name) - problem.sample.columns[name])[
+            problem.course.at_risk[index]
+        ]
+        # Unless all doses move alike, as they do not when multiplied, history changes the ratio's slope.
+        if len(history.terms) * _ROWS_PER_PRODUCT <= len(moves) and not np.allclose(moves, moves[:1]):
             terms += [term + main_terms((name,)).terms[0] for term in history.terms]
     return tuple(terms)
 

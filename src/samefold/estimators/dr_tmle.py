@@ -7,8 +7,6 @@ For each arm a, with I = 1{A = a}, it solves three equations, whose terms make t
 Qr, r₁ and r₂ are reduced regressions: of Y − Q on g, of I on Q, and of (I − g) / g on Q.
 """
 
-from functools import partial
-
 import numpy as np
 
 from samefold.arrays import Floats, Mask
@@ -20,10 +18,10 @@ from samefold.estimators.mechanism import Mechanism
 from samefold.estimators.point import CrossFittedOptions, require_one_visit
 from samefold.estimators.problem import Problem
 from samefold.estimators.regressions import backwards
-from samefold.estimators.robust_variance import note_narrow_intervals
-from samefold.estimators.variance import refits_if_needed
+from samefold.estimators.robust_variance import least_standard_errors
+from samefold.estimators.sequential import Pass
+from samefold.estimators.variance import choose_variance
 from samefold.methods.fit import Fit
-from samefold.methods.inference import Mean
 from samefold.numerics.logistic import expit, logit
 from samefold.numerics.reduced import cross_fit_one_predictor
 from samefold.numerics.score import solve_score, solve_scores
@@ -47,24 +45,8 @@ def dr_tmle(sample: Sample, options: DrOptions, detail: bool = False) -> Fit:
     arms = _arms(problem)
     mechanism = Mechanism(problem)
     check_boundaries(problem, mechanism)
-    note_narrow_intervals(problem, mechanism)
-    means, diagnostics = _solve(problem, mechanism, arms, options.clip_reduced)
-    refits = refits_if_needed(problem, mechanism, options, partial(_point_estimates, arms))
-    problem.fit.estimates = problem.inference.estimates(means, sample, refits=refits)
-    for estimate in problem.fit.estimates:
-        estimate.extras |= diagnostics
-    return finish(problem, means)
-
-
-def _point_estimates(arms: dict[str, int], sample: Sample, options: DrOptions) -> Floats:
-    problem = Problem(sample, options)
-    means, _ = _solve(problem, Mechanism(problem), arms, options.clip_reduced)
-    return np.array([mean.estimate for mean in means.values()])
-
-
-def _solve(
-    problem: Problem, mechanism: Mechanism, arms: dict[str, int], clip_reduced: bool
-) -> tuple[dict[str, Mean], dict[str, float]]:
+    # Its rounds stop and stall by jumps, which a jackknife magnifies several times over.
+    variance = choose_variance(problem, mechanism, targetable=True, refit=False)
     (regression,) = backwards(problem)
     by_arm = {
         arm: expit(
@@ -76,10 +58,19 @@ def _solve(
         for plan, arm in arms.items()
     }
     treated = mechanism.propensities(problem.plans[0], needed_by="dr_tmle").nodes[0][0].chances()[1]
-    state = _Equations(problem, np.array([by_arm[0], by_arm[1]]), treated, clip_reduced)
+    state = _Equations(problem, np.array([by_arm[0], by_arm[1]]), treated, options.clip_reduced)
     diagnostics = state.solve()
     values = state.influence_values()
-    return {plan: problem.mean(state.q[arm], values[arm]) for plan, arm in arms.items()}, diagnostics
+    means = {plan: problem.mean(state.q[arm], values[arm]) for plan, arm in arms.items()}
+    passes = {
+        plan: Pass(state.q[arm], values[arm] - state.q[arm], [], trail={0: (problem.outcome, state.q[arm])})
+        for plan, arm in arms.items()
+    }
+    least = least_standard_errors(problem, mechanism, passes) if variance == "tmle" else None
+    problem.fit.estimates = problem.inference.estimates(means, sample, least=least)
+    for estimate in problem.fit.estimates:
+        estimate.extras |= diagnostics
+    return finish(problem, means)
 
 
 def _arms(problem: Problem) -> dict[str, int]:
@@ -91,7 +82,7 @@ def _arms(problem: Problem) -> dict[str, int]:
         nodes.weights
         or nodes.observed_columns
         or len(problem.splits) < 2
-        or problem.options.variance not in ("auto", "ic", "refit", "jackknife", "none")
+        or problem.options.variance not in ("auto", "ic", "jackknife", "none")
     ):
         raise InputError(
             "dr_tmle needs two folds or more, and takes no weights, censoring or other variance. Use tmle."

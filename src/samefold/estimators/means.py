@@ -15,13 +15,9 @@ from samefold.estimators.boundary import check_boundaries
 from samefold.estimators.mechanism import Mechanism
 from samefold.estimators.problem import FLAT, Problem
 from samefold.estimators.regressions import require_treatment_in_regressions
-from samefold.estimators.robust_variance import (
-    least_standard_errors,
-    note_narrow_intervals,
-    wants_targeted_variance,
-)
+from samefold.estimators.robust_variance import least_standard_errors
 from samefold.estimators.sequential import ESTIMATORS, Pass
-from samefold.estimators.variance import refits_if_needed
+from samefold.estimators.variance import choose_variance, refits
 from samefold.methods import faults
 from samefold.methods.conventions import Chosen, resolve
 from samefold.methods.fit import Estimate, Fit, Stage
@@ -62,25 +58,30 @@ class Estimated(NamedTuple):
 
 def estimate_means(estimator: str, problem: Problem) -> Estimated:
     options, mechanism = problem.options, Mechanism(problem)
-    targeted_variance = estimator == "tmle" and wants_targeted_variance(problem, mechanism)
-    if estimator != "gcomp":
-        note_narrow_intervals(problem, mechanism)
-    problem.keeps_trail = targeted_variance
-    passes = ESTIMATORS[estimator](problem, mechanism)
+    if estimator == "gcomp":
+        # It rests on its regressions, which can give a risk although no follower has the event.
+        passes = ESTIMATORS[estimator](problem, mechanism)
+        modelled = [plan for plan, state in passes.items() if FLAT < state.mean(problem).estimate < 1 - FLAT]
+        check_boundaries(problem, mechanism, modelled, weighted=False)
+        variance = choose_variance(problem, mechanism, refit=True)
+    else:
+        check_boundaries(problem, mechanism)
+        # IPW's influence curve takes its weights as known, and so overstates its variance in any sample.
+        estimated_weights = estimator == "ipw" and not problem.all_known
+        variance = choose_variance(
+            problem, mechanism, targetable=estimator == "tmle", refit=estimated_weights or None
+        )
+        problem.keeps_trail = variance == "tmle"
+        passes = ESTIMATORS[estimator](problem, mechanism)
     means = {plan: state.mean(problem) for plan, state in passes.items()}
-    # G-computation rests on its regressions, which can give a risk although no follower has the event.
-    modelled = [plan for plan, (risk, *_) in means.items() if estimator == "gcomp" and FLAT < risk < 1 - FLAT]
-    check_boundaries(problem, mechanism, modelled)
-    # IPW's influence curve takes its weights as known, and so overstates its variance in any sample.
-    always = estimator == "gcomp" or (estimator == "ipw" and not problem.all_known)
     infer = partial(
         problem.inference.estimates,
         sample=problem.sample,
-        least=least_standard_errors(problem, mechanism, passes) if targeted_variance else None,
-        refits=refits_if_needed(
-            problem, mechanism, options, partial(_point_estimates, estimator), always=always
-        ),
-        errors=_bootstrap(estimator, problem) if options.variance == "bootstrap" else None,
+        least=least_standard_errors(problem, mechanism, passes) if variance == "tmle" else None,
+        refits=refits(problem, options, partial(_point_estimates, estimator))
+        if variance == "refit"
+        else None,
+        errors=_bootstrap(estimator, problem) if variance == "bootstrap" else None,
     )
     return Estimated(
         means, infer, [mechanism.diagnostics(plan) | passes[plan].diagnostics for plan in passes]

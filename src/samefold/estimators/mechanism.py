@@ -55,17 +55,18 @@ class Mechanism:
     def final_weights(self, plan: str) -> Floats:
         """The weight that each row's outcome has under the plan."""
         weight = self._problem.at_last_visit(self.cumulative[plan])
-        weight[self._problem.course.settled[0]] = 1.0
+        if self._problem.nodes.deterministic:
+            weight[self._problem.course.settled[0]] = 1.0
         return weight
 
     def share_below(self, plan: str, probability: float) -> float:
-        """The share of rows that are less likely than this to follow the plan, or that have so large a weight."""
-        problem = self._problem
+        """The share who would, under the plan, come to a history that is less likely than this to follow it."""
         if self.is_rule(plan):
-            unlikely = self.propensities(plan).under_plan(plan)[0] < probability
-        else:
-            unlikely = self.cumulative[plan] * probability > 1 - 1e-9
-        return float(problem.weights @ (unlikely & problem.course.at_risk).any(axis=0) / len(problem.weights))
+            return self.propensities(plan).share_below(plan, probability)
+        # Only the weights are known here, and a row with a weight stands for that many.
+        weights = self.final_weights(plan)
+        heavy = weights * probability > 1 - 1e-9
+        return float(self._problem.weights[heavy] @ weights[heavy]) / len(weights)
 
     def diagnostics(self, plan: str) -> dict[str, float]:
         cumulative = self.cumulative[plan]

@@ -18,10 +18,10 @@ from samefold.estimators.means import finish, settle_options
 from samefold.estimators.mechanism import Mechanism
 from samefold.estimators.problem import Problem
 from samefold.estimators.regressions import Prediction, backwards
-from samefold.estimators.robust_variance import note_narrow_intervals, score_variance, wants_targeted_variance
+from samefold.estimators.robust_variance import score_variance
 from samefold.estimators.sequential import Pass, held_out
 from samefold.estimators.targeting import joint_fluctuation
-from samefold.estimators.variance import refits_if_needed
+from samefold.estimators.variance import choose_variance, refits
 from samefold.estimators.variance_terms import VarianceTerms
 from samefold.methods.estimands import Estimand
 from samefold.methods.fit import Fit
@@ -105,20 +105,18 @@ def _standard_errors(solution: _Solution, options: MsmOptions, model: WorkingMod
     curves = np.linalg.solve(solution.information / len(whole.sample), scores)
     # A coefficient has no score interval to allow for few events.
     few_events = any(s.few_events for h in solution.horizons for s in h.problem.inference.support.values())
-    refits = refits_if_needed(
-        whole, mechanism, options, lambda rows, again: _Solution(rows, again, model).beta, always=few_events
-    )
-    if refits:
+    # Baseline covariates leave no targeted variance to switch to.
+    targetable = options.variance == "tmle" or not model.has_covariates
+    variance = choose_variance(whole, mechanism, targetable=targetable, refit=few_events or None)
+    if variance == "refit" and (
+        found := refits(whole, options, lambda rows, again: _Solution(rows, again, model).beta)
+    ):
+        pairs = zip(curves, found.estimates, strict=True)
         return np.array(
-            [
-                whole.units.refitted_error(curve, refits.groups, left_out)
-                for curve, left_out in zip(curves, refits.estimates, strict=True)
-            ]
+            [whole.units.refitted_error(curve, found.groups, left_out) for curve, left_out in pairs]
         )
     errors = np.array([whole.units.standard_error(curve) for curve in curves])
-    note_narrow_intervals(whole, mechanism)
-    # Baseline covariates leave no targeted variance to switch to.
-    if (options.variance == "tmle" or not model.has_covariates) and wants_targeted_variance(whole, mechanism):
+    if variance == "tmle":
         errors = np.maximum(errors, _targeted_errors(solution, model, solution.by_row(corrections)))
     return errors
 
@@ -151,7 +149,7 @@ def _targeted(sample: Sample, options: MsmOptions, model: WorkingModel, index: i
     visit = model.horizons[index]
     problem = Problem(sample if visit == len(sample.nodes.visits) else sample.through(visit), options, detail)
     mechanism, shares = Mechanism(problem), _plan_shares(problem, options)
-    problem.keeps_trail |= options.variance == "adaptive"
+    problem.keeps_trail |= options.variance in ("auto", "adaptive")
     check_followers(problem, mechanism, shares)
     designs = {
         plan: problem.designs.matrix(
@@ -206,7 +204,7 @@ def _plan_shares(problem: Problem, options: MsmOptions) -> dict[str, float]:
         # A plan that is the same as an earlier one up to this horizon would count twice.
         values = tuple(map(value_digest, problem.planned(plan, treatments).values()))
         if values not in seen:
-            shares[plan] = float(problem.at_last_visit(np.array(problem.followers(plan))).mean())
+            shares[plan] = float(problem.follows_throughout(plan).mean())
         seen.add(values)
     return {plan: share for plan, share in shares.items() if share}
 

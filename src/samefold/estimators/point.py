@@ -13,9 +13,9 @@ from samefold.estimators.boundary import check_boundaries
 from samefold.estimators.means import finish, fit_means, plan_estimates, settle_options
 from samefold.estimators.mechanism import Mechanism
 from samefold.estimators.problem import Problem
-from samefold.estimators.robust_variance import note_narrow_intervals
+from samefold.estimators.robust_variance import least_standard_errors
 from samefold.estimators.sequential import tmle
-from samefold.estimators.variance import refits_if_needed
+from samefold.estimators.variance import choose_variance, refits
 from samefold.methods.fit import Fit
 from samefold.methods.inference import Mean
 from samefold.methods.options import Options
@@ -86,13 +86,16 @@ def fold_cv_tmle(sample: Sample, options: CrossFittedOptions, detail: bool = Fal
     problem = Problem(sample, options, detail, units)
     mechanism, means = Mechanism(problem), {}
     check_boundaries(problem, mechanism)
-    note_narrow_intervals(problem, mechanism)
-    for plan, state in tmle(problem, mechanism).items():
+    variance = choose_variance(problem, mechanism, targetable=True)
+    problem.keeps_trail = variance == "tmle"
+    passes = tmle(problem, mechanism)
+    for plan, state in passes.items():
         estimate, values, _ = state.mean(problem)
         by_fold = np.bincount(folds, sample.weights * problem.scale.natural(state.planned)) / totals
         means[plan] = Mean(estimate, values - by_fold[folds] + estimate)
-    refits = refits_if_needed(problem, mechanism, options, _fold_averages)
-    problem.fit.estimates = problem.inference.estimates(means, sample, refits=refits)
+    left_out = refits(problem, options, _fold_averages) if variance == "refit" else None
+    least = least_standard_errors(problem, mechanism, passes) if variance == "tmle" else None
+    problem.fit.estimates = problem.inference.estimates(means, sample, least=least, refits=left_out)
     return finish(problem, means)
 
 

@@ -95,8 +95,7 @@ class Problem:
         rows = size = len(self.sample)
         for plan in self.plans:
             if self.sample.modifies[plan] is False or self.options.mtp is False:
-                ends = self.at_last_visit(np.array(self.followers(plan)))
-                size = min(size, 2 * int(np.count_nonzero(ends)))
+                size = min(size, 2 * int(np.count_nonzero(self.follows_throughout(plan))))
         size = max(size, _FEWEST_FOR_BOUND)
         return 5 * min(size / rows, 1.0) / (math.sqrt(size) * math.log(size))
 
@@ -112,7 +111,9 @@ class Problem:
     @cached_property
     def _last_cells(self) -> Ints:
         rows = len(self.sample)
-        cells: Ints = np.maximum(self.course.at_risk.sum(axis=0) - 1, 0) * rows + np.arange(rows)
+        cells = np.arange(rows)
+        for at_risk in self.course.at_risk[1:]:
+            cells += rows * at_risk
         return cells
 
     def mean(self, plug_in: Floats, influence: Floats) -> Mean:
@@ -126,6 +127,9 @@ class Problem:
         if plan not in self._followers:
             self._followers[plan] = list(followers(plan, self.sample.columns, self.nodes, self.course))
         return self._followers[plan]
+
+    def follows_throughout(self, plan: str) -> Mask:
+        return self.at_last_visit(np.array(self.followers(plan)))
 
     def planned(self, plan: str, treatments: Iterable[str]) -> dict[str, Floats]:
         return {treatment: self.sample.planned(plan, treatment) for treatment in treatments}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,11 +13,12 @@ from samefold.data.formulas import Formula
 from samefold.data.plans import plan_column
 from samefold.errors import FitError
 from samefold.estimators.absorbing import Absorbing, absorbing_treatments
+from samefold.estimators.calibration import Calibration, calibration, wants_calibration
 from samefold.estimators.choices import ChoiceModel, fit_choices
 from samefold.estimators.problem import Problem
 from samefold.methods.learners import Kind
 from samefold.methods.models import node_formula
-from samefold.numerics.rowwise import masked, select
+from samefold.numerics.rowwise import masked, rows_where, select
 
 
 @dataclass
@@ -31,6 +32,11 @@ class NodeModel:
     rows: Mask  # those that it was fitted on
     models: list[ChoiceModel]  # by split
     absorbing: Absorbing | None = None
+    calibrations: list[Calibration] = field(default_factory=list)  # one for each of `held_out`
+
+    def held_out(self, design: Floats) -> list[Floats]:
+        by_split = [model(design) for model in self.models]
+        return [self.problem.held_out(chance) for chance in zip(*by_split, strict=True)]
 
     def chances(
         self, replaced: Mapping[str, Floats] | None = None, design: Floats | None = None
@@ -41,8 +47,11 @@ class NodeModel:
             fitted = [sample.columns[sample.nodes.known[self.node]]]
         else:
             design = self.problem.designs.matrix(self.formula, replaced) if design is None else design
-            by_split = [model(design) for model in self.models]
-            fitted = [self.problem.held_out(chance) for chance in zip(*by_split, strict=True)]
+            fitted = self.held_out(design)
+            if self.calibrations:
+                fitted = [
+                    calibrate(chance) for calibrate, chance in zip(self.calibrations, fitted, strict=True)
+                ]
         if self.absorbing:
             before = (replaced or {}).get(self.absorbing.before, sample.columns[self.absorbing.before])
             stays = np.isin(before, self.absorbing.values)
@@ -118,6 +127,27 @@ class Propensities:
     def smallest(self, rows: Mask) -> float:
         """The least unbounded probability of a history, among `rows` by visit."""
         return float(masked(rows.ravel(), self._unbounded.ravel(), 1.0).min())
+
+    def share_below(self, plan: str, probability: float) -> float:
+        """Each follower so far whose next step is that unlikely stands for the inverse of its chance so far."""
+        problem = self._problem
+        total, so_far, following = 0.0, problem.ones, problem.everyone
+        for index, models in enumerate(self.nodes):
+            onward = so_far
+            for model in models:
+                chances = self._chances[model.node]
+                treatment = model.node in problem.sample.choices
+                onward = onward * (
+                    model.chance_of(problem.sample.planned(plan, model.node), chances)
+                    if treatment
+                    else chances[1]
+                )
+            rows = rows_where(
+                (onward < probability) & (so_far >= probability) & following & problem.course.at_risk[index]
+            )
+            total += float((problem.weights[rows] / so_far[rows]).sum()) if rows.size else 0.0
+            so_far, following = onward, problem.followers(plan)[index]
+        return total / len(so_far)
 
     def under_plan(self, plan: str) -> tuple[Floats, Floats]:
         """Per visit, anyone's probability of having followed the plan so far: unbounded, and bounded."""
@@ -201,6 +231,12 @@ class Propensities:
                 fit_choices(problem, kind, node, choices, formula, design, eligible, split)
                 for split in problem.splits
             ]
+            if wants_calibration(problem, kind):
+                fitted = model.held_out(design)
+                model.calibrations = [
+                    calibration(problem, chance, sample.columns[node] == choice, eligible)
+                    for choice, chance in zip(choices[-len(fitted) :], fitted, strict=True)
+                ]
         self._chances[node] = model.chances(design=design)
         return model
 

@@ -19,16 +19,9 @@ from samefold.estimators.sequential import Pass
 from samefold.estimators.variance_terms import VarianceTerms
 from samefold.methods.inference import Least
 
-# Overlap is poor when more than this share of rows are this unlikely to follow a plan.
-_TOO_MANY = _UNLIKELY = 0.01
 
-
-def wants_targeted_variance(problem: Problem, mechanism: Mechanism) -> bool:
-    """Where it is asked for but not defined, the influence curve's variance stands, as in ltmle."""
-    if problem.options.variance == "adaptive":
-        return _note_poor_overlap(problem, mechanism, "the targeted one is used")
-    if problem.options.variance != "tmle":
-        return False
+def obstacle_to_targeting(problem: Problem, mechanism: Mechanism) -> str:
+    """What rules the targeted variance out, as it does in ltmle; empty if nothing does."""
     nodes = problem.nodes
     obstacles = {
         "a continuous outcome": not problem.sample.binary_outcome,
@@ -38,32 +31,7 @@ def wants_targeted_variance(problem: Problem, mechanism: Mechanism) -> bool:
         or any(r.node == nodes.final_outcome for r in nodes.deterministic),
         "shifts, classified ratios or taken predictions": not all(map(mechanism.is_rule, problem.plans)),
     }
-    for obstacle, present in obstacles.items():
-        if present:
-            problem.note(
-                f'`variance = "tmle"` is not defined for {obstacle}, so the influence curve gave the variance.'
-            )
-            return False
-    return True
-
-
-def note_narrow_intervals(problem: Problem, mechanism: Mechanism) -> None:
-    if problem.options.variance in ("ic", "jackknife") and not problem.options.conventions:
-        _note_poor_overlap(problem, mechanism, "the intervals may be too narrow. Unset `variance`")
-
-
-def _note_poor_overlap(problem: Problem, mechanism: Mechanism, consequence: str) -> bool:
-    """Whether overlap is poor. If it is, the fit says so, and what follows from it."""
-    if not all(map(mechanism.is_rule, problem.plans)):
-        return False
-    for plan in problem.plans:
-        if mechanism.share_below(plan, _UNLIKELY) > _TOO_MANY:
-            problem.note(
-                f"Overlap is poor: over {_TOO_MANY:.0%} of rows have under a {_UNLIKELY:.0%} chance of following plan "
-                f"{plan!r}. The influence curve then understates the variance, so {consequence}."
-            )
-            return True
-    return False
+    return next((obstacle for obstacle, present in obstacles.items() if present), "")
 
 
 def least_standard_errors(problem: Problem, mechanism: Mechanism, passes: Mapping[str, Pass]) -> Least:

@@ -33,6 +33,7 @@ CHANGED_DEFAULTS = tuple(
         ((*_MEANS, *_RMST), "clip_interval", False),
         (_MEANS, "clip_estimate", False),
         (_SEQUENTIAL, "multinomial", False),
+        (_SEQUENTIAL, "calibrate", False),
         (_SEQUENTIAL, "find_absorbing", False),
         (_SEQUENTIAL, "dose_splines", False),
         (_SEQUENTIAL, "mtp", "guess"),

@@ -95,9 +95,7 @@ class Inference:
         if self.options.quantile != "t_effective" or math.isnan(self.df):
             return self.df
         noise = sum(
-            v * v / max(self.support[plan].units - 1, 1.0)
-            for plan, v in variances.items()
-            if plan in self.support
+            v * v / max(self.support[plan].df, 1.0) for plan, v in variances.items() if plan in self.support
         )
         df = sum(variances.values()) ** 2 / noise if noise > 0 else math.inf
         return min(self.df, df if df < _AS_GOOD_AS_NORMAL else math.inf)

@@ -94,6 +94,15 @@ class Options(Settings):
             lmtp=False,
         ),
     ] = True
+    calibrate: Annotated[
+        bool,
+        _switch(
+            "mechanism",
+            "Recalibrate the held-out probabilities of a learner that is not parametric.",
+            ltmle=False,
+            lmtp=False,
+        ),
+    ] = True
     find_absorbing: Annotated[
         bool,
         _switch(
@@ -301,9 +310,9 @@ class Options(Settings):
         Variance,
         _switch(
             "variance",
-            '`"ic"`: from the influence curve. `"refit"`: a jackknife that refits every model. `"auto"`: that '
-            'where the data are thin, and otherwise `"ic"`. `"tmle"`: the larger of `"ic"` and a targeted '
-            'estimate, where ltmle has one. `"adaptive"`: the same, under poor overlap only. Also `"jackknife"`, '
+            '`"ic"`: from the influence curve. `"tmle"`: the larger of that and a targeted estimate, where ltmle '
+            'has one. `"adaptive"`: the same, under poor overlap only. `"refit"`: a jackknife that refits every '
+            'model. `"auto"`: `"ic"`, but on thin data `"tmle"` or, failing that, `"refit"`. Also `"jackknife"`, '
             '`"bootstrap"` and `"none"`. Unset: a bootstrap for `gcomp`, and otherwise `"auto"`.',
             "adaptive",
             ltmle="tmle",

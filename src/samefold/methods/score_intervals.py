@@ -57,7 +57,7 @@ class Difference(NamedTuple):
         before, reach_before = 0.0, 0.0
         for _ in range(_MOST_STEPS):
             reach = size - self.limits(trial)[nearer] * (1 - 2 * nearer)
-            if abs(reach - size) <= 1e-10 * size:
+            if abs(reach - size) <= 1e-8 * size:
                 break
             low, high = (trial, high) if reach < size else (low, trial)
             slope = (reach - reach_before) / (trial - before) if trial != before else 0.0

@@ -87,14 +87,17 @@ class Support:
 
     rows: float  # as many equally weighted rows would be as precise (Kish, 1965)
     units: float  # as many equal units would give as steady a variance (Satterthwaite, 1946)
+    df: float
     events: float  # the followers with the rarer of a binary outcome's values; otherwise infinite
 
     @classmethod
     def of(cls, weights: Floats, units: Units, events: float) -> "Support":
-        """As Bell and McCaffrey (2002) do, it takes the rows for independent and alike in variance."""
+        """Clusters are simply counted for `df`, since leaving one out already errs on the wide side."""
         squares = units.sums(weights * weights)
         total = float(squares.sum())
-        return cls(float(weights.sum()) ** 2 / total, total**2 / float(squares @ squares), events)
+        effective = total**2 / float(squares @ squares)
+        counted = effective if units.clusters is None else int(np.count_nonzero(squares))
+        return cls(float(weights.sum()) ** 2 / total, effective, counted - 1, events)
 
     @property
     def few_events(self) -> bool:
