@@ -14,6 +14,7 @@ from scipy.special import ndtri
 from samefold.errors import raise_problems, suggest
 from samefold.settings import Settings
 from samefold.verdicts.benchmark_rankings import rankings, winners
+from samefold.verdicts.benchmark_scores import Scores, score_problems, scores
 
 _CELL = ["scenario", "method", "estimand"]
 _VARIANCES = ("model", "subject", "set", "bootstrap")
@@ -33,6 +34,8 @@ class Benchmark(Settings):
     gap: tuple[str, str] | None = None
     # The sets of scenarios that are averaged, each as patterns such as "core*".
     groups: dict[str, tuple[str, ...]] = Field(default={"all": ("*",)}, min_length=1)
+    # For methods that share one estimand and its truth: score their intervals, in place of all the above.
+    scores: Scores | None = None
 
     @property
     def methods(self) -> list[str]:
@@ -44,6 +47,7 @@ class Benchmark(Settings):
             *self.misspecified,
             *self.misspecified.values(),
             *(self.gap or ()),
+            *((self.scores.subject, *self.scores.rivals) if self.scores else ()),
         ]
         return list(dict.fromkeys(named))
 
@@ -51,6 +55,8 @@ class Benchmark(Settings):
 def benchmark(results: pd.DataFrame, settings: Benchmark) -> dict[str, pd.DataFrame]:
     """The benchmark's tables by name. One that the settings or the results do not call for is left out."""
     _check(results, settings)
+    if settings.scores:
+        return scores(results, settings.scores)
     fits = _scored(results, settings)
     cells, coverage = _cells(fits, settings), _coverage(fits)
     grouped = _grouped(cells, settings)
@@ -89,6 +95,7 @@ def _check(results: pd.DataFrame, settings: Benchmark) -> None:
     for together in (settings.ranked, settings.gap or (), *settings.misspecified.items()):
         if len({estimand for name in together for estimand in estimands.get(name, ())}) > 1:
             problems.append(f"{', '.join(together)} do not share one estimand. Compare like with like.")
+    problems += score_problems(results, settings.scores) if settings.scores else ()
     raise_problems(problems, "benchmark")
 
 
