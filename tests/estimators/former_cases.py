@@ -70,6 +70,7 @@ CASES = {
         use: (use, few_clusters, {"folds": 5}) for use in ("point_tmle", "cv_tmle", "fold_cv_tmle", "dr_tmle")
     },
     "jackknife": ("point_tmle", few_clusters, {"variance": "jackknife"}),
+    "trees": ("sdr", poor, {"learners": "sklearn.tree.DecisionTreeRegressor", "folds": 2}),
     "rare": ("sdr", rare, {}),
     "whole doses": ("tmle", lambda: doses(["max(A1 - 1, 0)", "A2"]), {}),
     "columns": ("tmle", lambda: doses({"columns": ["lower", "A2"]}), {}),

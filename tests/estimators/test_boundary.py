@@ -69,8 +69,10 @@ def test_one_event_or_a_trend_over_other_plans_keeps_it_finite():
     frame = cohort(50_000).assign(Y=lambda f: f.Y * f.A1)
     trend = working_model(frame, doses=(("never", 0), ("once", 1), ("always", 2)))
     frame.loc[frame.query("A1 == 0 and A2 == 0 and Y == 0").index[0], "Y"] = 1
-    for fit in (trend, working_model(frame)):
-        assert fit.table.estimate.abs().max() < 12 and not fit.notes
+    alone = working_model(frame)
+    assert max(fit.table.estimate.abs().max() for fit in (trend, alone)) < 12
+    assert trend.table.se.notna().all() and not trend.notes
+    assert alone.table.se.isna().all() and "it rests on them alone" in " ".join(alone.notes)
 
 
 @pytest.mark.parametrize("n", [200, 50_000])
@@ -102,7 +104,8 @@ def test_so_has_a_plan_that_one_row_follows():
 
 
 @pytest.mark.parametrize(
-    ("count", "options", "warned"), [(1, {"conventions": "ltmle"}, True), (4, {}, True), (5, {}, False)]
+    ("count", "options", "warned"),
+    [(1, {"conventions": "ltmle"}, True), (4, {}, False), (4, {"quantile": "normal"}, True), (5, {}, False)],
 )
 def test_a_few_followers_or_a_preset_keep_the_interval(count, options, warned):
     fit = sf.tmle(treated_in(count), ONE_VISIT, PLANS, **options)
@@ -124,8 +127,8 @@ def test_a_working_model_has_no_standard_errors_only_if_it_rests_on_a_lone_follo
     assert working_model(frame, doses=(("never", 0), ("once", 1), ("always", 2))).table.se.notna().all()
 
 
-def test_followers_with_one_continuous_outcome_get_a_note():
+def test_followers_with_one_continuous_outcome_give_no_standard_error():
     frame = treated_in(15).assign(Y=lambda f: f.Y.where(f.A == 0, 2.5))
-    assert "Everybody who follows plan 'always' has Y = 2.5" in " ".join(
-        sf.ipw(frame, ONE_VISIT, PLANS).notes
-    )
+    fit = sf.ipw(frame, ONE_VISIT, PLANS)
+    assert "Everybody who follows plan 'always' has the same Y" in " ".join(fit.notes)
+    assert fit.table.se.isna().tolist() == [False, True, True] and "2.5" not in " ".join(fit.notes)

@@ -11,6 +11,8 @@ from scipy.special import expit, logit
 
 import samefold as sf
 
+WALD = {"variance": "ic", "risk_interval": "wald", "quantile": "t_below_40"}
+
 
 def by_hand(frame, cross_fit, weights=1.0):
     """Each row's plug-in difference and residual term."""
@@ -42,7 +44,7 @@ def test_one_fluctuation_and_cluster_sums(estimator, cross_fit):
     plug_in, residual = by_hand(frame, cross_fit)
     curve = residual + plug_in - plug_in.mean()
     se = math.sqrt(20 * curve.groupby(frame.id).sum().var()) / len(frame)
-    found = estimator(frame, NODES, PLANS, folds="fold").estimates[2]
+    found = estimator(frame, NODES, PLANS, folds="fold", **WALD).estimates[2]
     assert [found.estimate, found.se, found.extras["se_rows"]] == pytest.approx(
         [plug_in.mean(), se, curve.sem()], abs=1e-7
     )
@@ -56,7 +58,7 @@ def test_fold_evaluation_averages_folds_and_varies_within_them():
     by_fold = frame.assign(value=plug_in).groupby("fold").value
     sums = ((residual + plug_in - by_fold.transform("mean")) / sizes).groupby([frame.fold, frame.id]).sum()
     variance = (sums.groupby("fold").var() * sums.groupby("fold").size()).sum() / 25
-    found = sf.fold_cv_tmle(frame, NODES, PLANS, folds="fold").estimates[2]
+    found = sf.fold_cv_tmle(frame, NODES, PLANS, folds="fold", **WALD).estimates[2]
     assert [found.estimate, found.se, found.df] == pytest.approx(
         [by_fold.mean().mean(), math.sqrt(variance), 15], abs=1e-7
     )
@@ -86,13 +88,42 @@ def test_the_jackknife_needs_no_refit():
     ],
 )
 def test_the_reference_distribution_and_its_floor(estimator, count, df):
-    fit = estimator(clustered(count), NODES, PLANS, folds=5)
+    fit = estimator(clustered(count), NODES, PLANS, folds=5, **WALD)
     assert fit.estimates[2].df == pytest.approx(df, nan_ok=True)
     assert (
         math.isnan(fit.estimates[2].lower)
         == math.isnan(df)
         == any("No interval" in note for note in fit.notes)
     )
+
+
+def test_the_refitting_jackknife_leaves_out_each_cluster():
+    frame = clustered()
+    left_out = [by_hand(frame[frame.id != cluster], False)[0].mean() for cluster in frame.id.unique()]
+    fit = sf.point_tmle(frame, NODES, PLANS)
+    assert [fit.estimates[2].estimate, fit.estimates[2].se] == pytest.approx(
+        [by_hand(frame, False)[0].mean(), math.sqrt(19 * np.var(left_out))], abs=1e-7
+    )
+    assert "a jackknife that refits" in " ".join(fit.notes)
+
+
+def test_groups_of_rows_come_near_leaving_out_each_row():
+    frame, nodes = clustered(12), NODES.changed(cluster=None)
+    alone = [
+        sf.point_tmle(frame.drop(row), nodes, PLANS, variance="none").estimates[2].estimate
+        for row in frame.index
+    ]
+    grouped = [
+        sf.point_tmle(frame, nodes, PLANS, variance="refit", seed=seed).estimates[2].se for seed in range(5)
+    ]
+    # Twenty groups alone would give a standard error that is off by 13% of itself, on average.
+    assert np.abs(np.log(grouped / np.sqrt((len(frame) - 1) * np.var(alone)))).mean() < 0.04
+
+
+def test_few_treated_clusters_leave_few_degrees_of_freedom():
+    frame = clustered(60).assign(A=lambda f: 1.0 * (f.id <= 4))
+    fit = sf.tmle(frame, NODES, PLANS, known=False)
+    assert fit.table.df[:2].tolist() == pytest.approx([55, 3]) and 3 < fit.table.df[2] < 10
 
 
 def test_clusters_without_weight_give_no_degrees_of_freedom():

@@ -34,18 +34,20 @@ def linear(y, design):
     return sm.OLS(y, design).fit().params
 
 
-def by_hand(frame, rounds):
+def by_hand(frame, rounds, clip):
     """The difference and its standard error."""
     y, a, folds = frame.Y.to_numpy(), frame.A.to_numpy(), frame.fold.to_numpy()
     arms, everyone = np.array([a == 0, a == 1]), np.ones(len(y), bool)
 
     def held_out(response, columns, rows, binary, at=None):
         design, out = np.column_stack([everyone, *columns]).astype(float), np.empty(len(y))
-        at = design if at is None else np.column_stack([everyone, *at])
+        reduced = at is None
+        at = design if reduced else np.column_stack([everyone, *at])
         for fold in np.unique(folds):
             training = rows & (folds != fold)
             fit = (logistic if binary else linear)(response[training], design[training])
-            out[folds == fold] = at[folds == fold] @ fit
+            seen = (design[training].min(axis=0), design[training].max(axis=0))
+            out[folds == fold] = (np.clip(at, *seen) if clip and reduced else at)[folds == fold] @ fit
         return expit(out) if binary else out
 
     def move_q(*directions):
@@ -85,11 +87,15 @@ def by_hand(frame, rounds):
 
 # The first and last samples drive g to its bound.
 @pytest.mark.parametrize(("count", "seed"), [(10, 1), (20, 3), (30, 5)])
-def test_it_follows_its_rounds(count, seed):
+@pytest.mark.parametrize("clip", [False, True])
+def test_it_follows_its_rounds(count, seed, clip):
     frame = clustered(count, seed)
-    found = sf.dr_tmle(frame, NODES, PLANS, folds="fold", initial_clip=5e-4, targeted_clip=5e-4).estimates[2]
+    options = {"initial_clip": 5e-4, "targeted_clip": 5e-4, "clip_reduced": clip}
+    found = sf.dr_tmle(frame, NODES, PLANS, folds="fold", **options).estimates[2]
     assert found.extras["diag_rounds"] > 1
-    assert [found.estimate, found.se] == pytest.approx(by_hand(frame, found.extras["diag_rounds"]), abs=1e-7)
+    assert [found.estimate, found.se] == pytest.approx(
+        by_hand(frame, found.extras["diag_rounds"], clip), abs=1e-7
+    )
 
 
 def test_it_solves_its_corrected_equation():
@@ -106,7 +112,7 @@ def test_it_is_consistent_with_a_wrong_regression():
     assert abs(found.estimate + 0.121327139742) < 2.5 * found.se < 0.03
 
 
-def test_a_standard_error_beyond_the_outcomes_range_is_explained():
-    wild, usual = (sf.dr_tmle(clustered(10, seed), NODES, PLANS, folds="fold") for seed in (123, 0))
-    assert wild.table.se.max() > 1 and "reduced regression extrapolates" in " ".join(wild.notes)
-    assert usual.notes == []
+def test_reduced_regressions_do_not_extrapolate_to_a_wild_standard_error():
+    frame = clustered(10, 123)
+    assert sf.dr_tmle(frame, NODES, PLANS, folds="fold", clip_reduced=False).table.se.max() > 1
+    assert sf.dr_tmle(frame, NODES, PLANS, folds="fold").table.se.max() < 0.3

@@ -16,6 +16,7 @@ def support(law, **parameters):
 
 
 def limits(function, frame, roles, plans, **options):
+    options = {"probability_bounds": (1e-8, 1), **options}  # the default bound vanishes in the limit
     fit = function(frame, sf.Nodes(**{"weights": "mass", **roles}), plans, variance="none", **options)
     return fit.table.set_index("estimand").estimate
 
@@ -166,6 +167,13 @@ def test_deterministic_nodes_replace_models_that_would_be_wrong():
     found = limits(sf.tmle, frame, roles | {"deterministic": certain}, {"never": 0, "always": 1}, **options)
     assert found.iloc[:2].tolist() == pytest.approx([0.9 * 0.5, 0.6 * 0.3], abs=1e-8)
     assert abs(limits(sf.tmle, frame, roles, {"never": 0}, **options).iloc[0] - 0.45) > 0.005
+    # With enough rows to show that nobody stops, the treatment needs no rule.
+    many = pd.concat([frame] * 5)
+    assert limits(sf.tmle, many, roles, {"never": 0}, **options).iloc[0] == pytest.approx(0.45, abs=1e-8)
+    assert (
+        abs(limits(sf.tmle, many, roles, {"never": 0}, find_absorbing=False, **options).iloc[0] - 0.45)
+        > 0.005
+    )
 
 
 @pytest.mark.parametrize("learners", ONE_RIGHT)

@@ -25,8 +25,9 @@ def frames(draw):
 def test_shifting_and_stretching_the_outcome(frame, estimator, folds, shift, stretch):
     if estimator is sf.sdr:  # it models a binary outcome, but no other, on the logit scale
         frame = continuous(frame)
-    before = numbers(estimator(frame, NODES, PLANS, folds=folds))
-    after = numbers(estimator(frame.assign(Y=shift + stretch * frame.Y), NODES, PLANS, folds=folds))
+    options = {"folds": folds, "risk_interval": "wald"}  # only 0s and 1s are taken for a risk
+    before = numbers(estimator(frame, NODES, PLANS, **options))
+    after = numbers(estimator(frame.assign(Y=shift + stretch * frame.Y), NODES, PLANS, **options))
     moved = np.outer([1, 1, 0], [1, 0, 1, 1])
     assert (after - shift * moved) / stretch == pytest.approx(before, abs=1e-7)
 
@@ -58,8 +59,13 @@ def test_renaming_columns(frame, estimator, name):
 def test_a_weight_of_two_is_a_repeated_row(frame):
     twice = frame.assign(w=1 + frame.index % 2)
     repeated = twice.loc[twice.index.repeat(twice.w)].assign(w=1)
-    assert numbers(sf.tmle(twice, NODES, PLANS)) == pytest.approx(
-        numbers(sf.tmle(repeated, NODES, PLANS)), abs=1e-6
+    options = {
+        "probability_bounds": (0.01, 1),
+        "variance": "refit",
+        "risk_interval": "wald",
+    }  # these count rows
+    assert numbers(sf.tmle(twice, NODES, PLANS, **options)) == pytest.approx(
+        numbers(sf.tmle(repeated, NODES, PLANS, **options)), abs=1e-6
     )
 
 

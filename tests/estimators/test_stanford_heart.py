@@ -31,7 +31,7 @@ def roles(bins):
         (public.per_protocol, {"weight_controls": False, "covariates": ["age"]}, [0.92, 0.22]),
         (
             public.sequential_stratification,
-            {"covariates": ["age"], "quantiles": "cohort", "controls": "all"},
+            {"covariates": ["age"], "quantiles": "cohort", "controls": "all", "classes": 5, "censor": True},
             [0.70, 0.17],
         ),
         (public.risk_set_matching, {"order": "subject", "caliper": "none", "censor": True}, [0.81, 0.18]),
@@ -50,9 +50,20 @@ def test_only_backdating_shows_a_benefit(heart, method, options, published):
 
 def test_standardised_years_of_life(heart):
     fits = [
-        public.rmst_standardised(heart, roles(bins), weight_controls=False) for bins in (ALIGNED, BACKDATED)
+        public.rmst_standardised(heart, roles(bins), weight_controls=False, horizon="longest")
+        for bins in (ALIGNED, BACKDATED)
     ]
     assert [fit.estimates[0].estimate / 365.25 for fit in fits] == pytest.approx([-0.44, 0.99], abs=0.005)
+
+
+def test_the_other_two_readings_of_the_papers_years_of_life(heart):
+    pooled = public.rmst_standardised(
+        heart, roles(BACKDATED), weight_controls=False, horizon="longest", outcome_model="pooled"
+    )
+    weighted = public.rmst_ipw(heart, roles(BACKDATED), horizon="longest")
+    assert [fit.estimates[0].estimate / 365.25 for fit in (pooled, weighted)] == pytest.approx(
+        [1.40, 1.36], abs=0.005
+    )
 
 
 def test_constructions_with_no_answer(heart):

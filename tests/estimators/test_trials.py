@@ -209,8 +209,11 @@ def test_means_at_a_published_cell():
     published = [-0.43, -0.48, -0.69, 0.64, 0.61, -0.37, -0.48]
     samples = [load(sample(2000, seed, interaction=0.5)) for seed in range(100)]
     rng = np.random.default_rng(4)
-    for method, figure in zip(TRIAL_METHODS.values(), published, strict=True):
-        values = [method.analyse(visits, method.options(), rng, None).estimate for visits in samples]
+    for (name, method), figure in zip(TRIAL_METHODS.items(), published, strict=True):
+        options = method.options(
+            **{"classes": 5, "censor": True} if name == "sequential_stratification" else {}
+        )
+        values = [method.analyse(visits, options, rng, None).estimate for visits in samples]
         # Three standard errors of the difference between two runs of 100, and the figure's rounding.
         assert np.mean(values) == pytest.approx(figure, abs=3 * np.std(values) * np.sqrt(2 / 100) + 0.005)
 
@@ -268,7 +271,7 @@ def test_a_sample_with_no_answer_fails_clearly(name, change, message):
         ("stacked_itt", {"covariates": ["l"]}, InputError, "Did you mean 'L'"),
         ("stacked_itt", {"variance": "set"}, InputError, "variance"),
         ("stacked_itt", {"interval": "percentile"}, InputError, "needs variance"),
-        ("rmst_ipw", {"horizon": 6}, InputError, "Use at most 5"),
+        ("rmst_ipw", {"horizon": 6}, InputError, "past all follow-up"),
     ],
 )
 def test_unusable_options_fail_clearly(name, options, error, message):
@@ -302,12 +305,49 @@ def with_treated_deaths(count):
 
 
 @pytest.mark.parametrize("name", ["time_updated_cox", "stacked_itt", "per_protocol", "rmst_ipw"])
-def test_a_thin_arm_gives_no_interval_or_a_warning(name):
+def test_a_thin_arm_gives_no_interval(name):
     one, four, five = (getattr(public, name)(with_treated_deaths(count), ROLES) for count in (1, 4, 5))
     assert one.table.estimate.notna().all() and one.table[["se", "lower", "upper"]].isna().all(axis=None)
     assert "The treated arm is one subject" in " ".join(one.notes)
-    assert four.table.se.notna().all() and "The treated arm has only 4 event" in " ".join(four.notes)
-    assert "too narrow" not in " ".join(five.notes)
+    assert four.table.se.isna().all() and "The treated arm has only 4 event" in " ".join(four.notes)
+    assert five.table.se.notna().all() and "only" not in " ".join(five.notes)
+    anyway = getattr(public, name)(with_treated_deaths(4), ROLES, min_events=0)
+    assert anyway.table.se.notna().all() and "too narrow" in " ".join(anyway.notes)
+
+
+@pytest.mark.parametrize("confounders", [1, 2])
+def test_stratification_finds_no_effect_where_there_is_none(confounders):
+    frame, roles = sample(40_000, null=True), ROLES
+    if confounders == 2:
+        part = np.random.default_rng(0).normal(size=len(frame))
+        frame, roles = (
+            frame.assign(L=frame.L - part, M=part),
+            VisitRoles(**COLUMNS, baseline=["V"], covariates=["L", "M"]),
+        )
+    default, coarse = (
+        estimate("sequential_stratification", frame, roles, variance="set", **options)
+        for options in ({}, {"classes": 5, "censor": True})
+    )
+    assert abs(default.estimate) < 0.05 and coarse.estimate > 0.1
+    assert default.extras["unmatched"] < 0.01 * default.extras["sets"]
+
+
+@pytest.mark.parametrize("name", ["rmst_standardised", "rmst_ipw"])
+def test_rmst_ends_with_the_shorter_arms_follow_up(name):
+    frame = sample()
+    frame = frame[
+        frame.groupby("id").A.cumsum() <= 2
+    ]  # nobody is followed for more than two visits on treatment
+    default, two, longest = (estimate(name, frame, **h) for h in ({}, {"horizon": 2}, {"horizon": "longest"}))
+    assert default == two and default.extras["horizon"] == 2
+    assert longest.extras["horizon"] == 5 and longest.estimate > 2 * default.estimate
+
+
+def test_the_pooled_models_sandwich_is_its_bootstrap():
+    options = {"outcome_model": "pooled", "weight_controls": False, "bootstrap": 300}
+    found = estimate("rmst_standardised", sample(), **options)
+    assert found.se == pytest.approx(found.extras["se_bootstrap"], rel=0.12)
+    assert found.estimate != estimate("rmst_standardised", sample(), weight_controls=False).estimate
 
 
 def test_the_model_variance_needs_no_second_subject():

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -74,13 +75,12 @@ def estimate_means(estimator: str, problem: Problem) -> Estimated:
         problem.keeps_trail = variance == "tmle"
         passes = ESTIMATORS[estimator](problem, mechanism)
     means = {plan: state.mean(problem) for plan, state in passes.items()}
+    refit = partial(_point_estimates, estimator, problem.inference.withheld)
     infer = partial(
         problem.inference.estimates,
         sample=problem.sample,
         least=least_standard_errors(problem, mechanism, passes) if variance == "tmle" else None,
-        refits=refits(problem, options, partial(_point_estimates, estimator))
-        if variance == "refit"
-        else None,
+        refits=refits(problem, options, refit) if variance == "refit" else None,
         errors=_bootstrap(estimator, problem) if variance == "bootstrap" else None,
     )
     return Estimated(
@@ -88,9 +88,13 @@ def estimate_means(estimator: str, problem: Problem) -> Estimated:
     )
 
 
-def _point_estimates(estimator: str, sample: Sample, options: Options) -> Floats:
-    problem = Problem(sample, options)
-    return plan_estimates(problem, ESTIMATORS[estimator](problem, Mechanism(problem)))
+def _point_estimates(estimator: str, withheld: set[str], sample: Sample, options: Options) -> Floats:
+    """A `withheld` plan needs no refits, and in one of them may have no follower."""
+    problem, estimates = Problem(sample, options), np.zeros(len(sample.modifies))
+    needed = [plan not in withheld for plan in problem.plans]
+    problem.plans = list(compress(problem.plans, needed))
+    estimates[needed] = plan_estimates(problem, ESTIMATORS[estimator](problem, Mechanism(problem)))
+    return estimates
 
 
 def plan_estimates(problem: Problem, passes: dict[str, Pass]) -> Floats:

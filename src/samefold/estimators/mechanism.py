@@ -26,7 +26,7 @@ class Mechanism:
             if problem.sample.modifies[plan] is None and not self.modifies[plan]:
                 require_followers(problem.sample, plan)
             if self.modifies[plan]:
-                _note_extrapolation(problem, plan)
+                _check_extrapolation(problem, plan)
         self.ratios = {plan: self._ratios(plan) for plan in problem.plans}  # (visits, rows)
         self.cumulative = {plan: _running_product(ratios) for plan, ratios in self.ratios.items()}
         if problem.detail:
@@ -159,17 +159,21 @@ def _require_constant(problem: Problem, plan: str) -> None:
             )
 
 
-def _note_extrapolation(problem: Problem, plan: str) -> None:
+def _check_extrapolation(problem: Problem, plan: str) -> None:
     for visit, at_risk in zip(problem.nodes.visits, problem.course.at_risk, strict=True):
         for treatment, planned in problem.planned(plan, visit.treatments).items():
             seen, wanted = problem.sample.columns[treatment][at_risk], planned[at_risk]
             beyond = (wanted < seen.min(initial=np.inf)) | (wanted > seen.max(initial=-np.inf))
-            if beyond.sum() > max(1, _TOO_MANY_BEYOND * len(beyond)):
-                problem.note(
-                    f"Plan {plan!r} moves {treatment} beyond its observed range in over {_TOO_MANY_BEYOND:.0%} of "
-                    "rows. The estimate extrapolates there, and its interval does not show that. Bound the shift "
-                    "with `min` or `max`."
-                )
+            if beyond.sum() <= max(1, _TOO_MANY_BEYOND * len(beyond)):
+                continue
+            consequence = "its interval does not show that"
+            if problem.options.variance == "auto":
+                problem.inference.withheld.add(plan)
+                consequence = 'has no standard error unless you set `variance`, as to "refit"'
+            problem.note(
+                f"Plan {plan!r} moves {treatment} beyond its observed range in over {_TOO_MANY_BEYOND:.0%} of "
+                f"rows. The estimate extrapolates there, and {consequence}. Bound the shift with `min` or `max`."
+            )
 
 
 def _running_product(ratios: Floats) -> Floats:

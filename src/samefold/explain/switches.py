@@ -20,6 +20,13 @@ from samefold.study.model import MethodUse
 Changes = dict[str, Any]
 _BEAM, _DEPTH = 6, 8
 _MEANINGFUL_UNSET = {"history", "probability_bounds"}
+# An estimator written from the papers has none of the safeguards, which would take several steps to turn off.
+_TEXTBOOK = {
+    "probability_bounds": (1e-8, 1.0),
+    "quantile": "t_below_40",
+    "risk_interval": "wald",
+    **dict.fromkeys(("calibrate", "dose_splines", "find_absorbing", "clip_estimate", "clip_interval"), False),
+}
 _VIEW = {"folds", "weighted", "known"}
 
 
@@ -101,8 +108,9 @@ class Search:
         return self._found(self._smallest(differences, exact=True), exact=True)
 
     def blindly(self) -> Found | None:
-        """A beam search over every switch, from the base, the sound defaults and each preset."""
+        """A beam search over every switch, from the base, the defaults, the textbook's choices and each preset."""
         starts = [{}, *(self._from_base(self._under(package)) for package in (None, *get_args(Package)))]
+        starts.insert(2, self._from_base(self._under(None) | _TEXTBOOK))
         flips = list(self._flips())
         beam, tried = starts, list(starts)
         for _ in range(_DEPTH):

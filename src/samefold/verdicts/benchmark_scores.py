@@ -73,7 +73,11 @@ def _scored_fits(results: pd.DataFrame, settings: Scores) -> pd.DataFrame:
     logged = fits["estimand"].str.match(r"(odds_)?ratio\[")
     with np.errstate(divide="ignore", invalid="ignore"):
         values.loc[logged] = np.log(values.loc[logged])
-    values = values.where((fits["status"] == "ok") & np.isfinite(values).all(axis=1))
+    # A rival's numbers count even where its computation broke down, since its user is not told of that.
+    answered = (fits["status"] == "ok") | (
+        (fits["status"] == "numerical") & (fits["method"] != settings.subject)
+    )
+    values = values.where(answered & np.isfinite(values).all(axis=1))
     miss = np.maximum(values["lower"] - values["truth"], values["truth"] - values["upper"]).clip(lower=0)
     width = values["upper"] - values["lower"]
     return fits[["scenario", "replicate", "method", "estimand"]].assign(
