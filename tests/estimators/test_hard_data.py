@@ -131,14 +131,13 @@ def test_a_formula_is_taken_as_written():
 
 def test_splines_allow_for_a_dose_that_most_do_not_take():
     frame = cohort(3000, law="dose").assign(A=lambda f: np.maximum(f.A - 3, 0), Y=lambda f: np.sqrt(f.A + 1))
-    fit = sf.gcomp(frame, POINT, {"half": "A / 2"}, variance="none")
-    assert fit.estimates[0].estimate == pytest.approx(np.sqrt(frame.A / 2 + 1).mean(), abs=2e-3)
-    assert (
-        fit.estimates[0].estimate
-        != sf.gcomp(frame, POINT, {"half": "A / 2"}, variance="none", dose_splines=False)
-        .estimates[0]
-        .estimate
+    bent, straight = (
+        sf.gcomp(
+            frame, POINT, {"half": "A / 2"}, variance="none", link="identity", dose_splines=on
+        ).table.estimate[0]
+        for on in (True, False)
     )
+    assert abs(bent - np.sqrt(frame.A / 2 + 1).mean()) < 1e-5 < abs(straight - bent) / 10
 
 
 def arm_weights(frame, **options):

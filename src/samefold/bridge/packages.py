@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from samefold.arrays import Floats
+from samefold.bridge.messages import Reply
 from samefold.bridge.naming import RNames
-from samefold.bridge.worker import Reply
 from samefold.data.folds import RANK
 from samefold.data.plans import plan_column
 from samefold.data.sample import Sample
