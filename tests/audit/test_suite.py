@@ -7,7 +7,7 @@ from samefold.api import declare
 from samefold.audit import SUITE
 from samefold.audit.readings import affected
 from samefold.bridge.registry import R_METHODS
-from samefold.data.nodes import Nodes
+from samefold.data.nodes import RECODINGS, Nodes
 from samefold.fixtures.samples import chosen_scenarios, draw
 from samefold.study.bench import Bench
 from samefold.study.preflight import preflight
@@ -39,7 +39,7 @@ def test_the_suite_runs_every_r_method_and_sets_every_option(scenarios, name):
 @pytest.mark.parametrize(("package", "lacks"), [("ltmle", set()), ("lmtp", {"deterministic"})])
 def test_the_suite_gives_each_package_every_role(scenarios, package, lacks):
     given = {role for s, _ in uses(scenarios, lambda method: package in method.packages) for role in s.roles}
-    assert given == Nodes.model_fields.keys() - lacks
+    assert given == Nodes.model_fields.keys() - lacks - set(RECODINGS)
 
 
 def test_every_scenario_can_run(scenarios):

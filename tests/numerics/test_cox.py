@@ -83,7 +83,7 @@ def test_three_subjects_by_hand():
     # The likelihood is r / (2r + 1) × 1 / (r + 1), which peaks at r = 1 / √2.
     frame = {"time": [0, 2, 3], "dead": [1, 1, 0], "arm": ["b", "a", "b"]}
     (estimate,) = cox(frame, stop="time", event="dead", covariates=["arm"]).estimates
-    assert estimate.estimand == "log_hazard_ratio[arm=b]"
+    assert estimate.estimand == "log_hazard_ratio[arm=b vs a]"
     assert estimate.estimate == pytest.approx(-np.log(2) / 2)
     assert estimate.se == estimate.extras["se_model"]
 

@@ -3,8 +3,8 @@
 import math
 
 from samefold.bridge import lmtp
+from samefold.bridge.messages import Reply
 from samefold.bridge.packages import Call, read_estimates
-from samefold.bridge.worker import Reply
 from samefold.data.sample import Sample
 from samefold.errors import InputError
 from samefold.methods.conventions import Releases

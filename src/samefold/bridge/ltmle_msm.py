@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from samefold.bridge import ltmle
+from samefold.bridge.messages import Reply
 from samefold.bridge.naming import RNames
 from samefold.bridge.packages import Call, package_options, read_estimates
-from samefold.bridge.worker import Reply
 from samefold.data.sample import Sample
 from samefold.methods.conventions import Releases
 from samefold.methods.fit import Fit

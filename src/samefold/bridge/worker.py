@@ -10,8 +10,6 @@ from samefold.bridge.receipts import TRANSPORT, Receipts
 from samefold.errors import ReceiptError, SetupError
 from samefold.files import shipped
 
-__all__ = ["Engine", "RWorker", "Reply"]
-
 # R's own starting heap is so small that a quick fit spends a fifth of its time collecting garbage.
 _HEAP = ("--min-vsize=128M", "--min-nsize=3M")
 # R cannot move its own streams, so the shell keeps what it prints out of the conversation.

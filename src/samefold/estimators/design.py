@@ -9,6 +9,7 @@ from samefold.arrays import Floats
 from samefold.data.columns import rows_text
 from samefold.data.expressions import Expression, is_text
 from samefold.data.formulas import Formula, Term
+from samefold.data.limits import formula_width, refuse_design
 from samefold.data.sample import Sample
 from samefold.errors import InputError
 
@@ -26,6 +27,9 @@ class Designs:
 
     def matrix(self, formula: Formula, replaced: Mapping[str, Floats] | None = None) -> Floats:
         """The design for every row, with some columns `replaced`. A missing input stays missing."""
+        if formula not in self._first_rows:
+            indicators = {name: len(levels) - 1 for name, levels in self._categories.items()}
+            refuse_design(self._rows, formula_width(formula, indicators), "Use fewer terms in `formulas`.")
         columns = {**self._sample.columns, **replaced} if replaced else self._sample.columns
         by_term = [self._term(term, formula, columns) for term in formula.terms]
         starts = self._first_rows[formula] = list(

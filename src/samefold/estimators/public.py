@@ -7,6 +7,7 @@ from typing import Any
 from samefold.data.nodes import Nodes
 from samefold.data.prepare import Question, prepare
 from samefold.data.reading import as_table
+from samefold.estimators.arguments import check_call
 from samefold.estimators.registry import PYTHON_METHODS
 from samefold.methods.fit import Fit
 
@@ -49,6 +50,7 @@ class Estimator:
         stages: bool = False,
         **options: Any,
     ) -> Fit:
+        check_call(self.__name__, nodes, Nodes, seed=seed, weighted=weighted, known=known, stages=stages)
         method = PYTHON_METHODS[self.__name__]
         if roles := {key: options.pop(key) for key in Nodes.model_fields if key in options}:
             nodes = Nodes.parse(

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -97,7 +98,11 @@ def explain_live(
                     f"{side.name} no longer gives the numbers that this run stored: its data or code has changed, "
                     "or it is random. Run the study again, then explain it."
                 )
-        return _explain(case, sides[0], sides[1], whole, bench, _SEARCH_SECONDS)
+        explanation = _explain(case, sides[0], sides[1], whole, bench, _SEARCH_SECONDS)
+    if declaration.release in (None, version("samefold")):
+        return explanation
+    remark = f"All this is under the defaults of samefold {declaration.release}, which made the run."
+    return replace(explanation, findings=[*explanation.findings, remark])
 
 
 def explain_stored(

@@ -29,10 +29,11 @@ class Declaration:
     only: tuple[str, ...] = ()  # patterns of the scenarios to run; all of them if empty
     # Draw fresh samples. A cell read again is a run of its own, and never replaces the first reading.
     reread: bool = False
+    release: str | None = None  # of samefold, if it is an earlier one's defaults that hold
 
     @cached_property
     def declared(self) -> list[Scenario]:
-        scenarios = expand(self.study)
+        scenarios = [_as_in(self.release, scenario) for scenario in expand(self.study)]
         names = [scenario.name for scenario in scenarios]
         for pattern in self.only:
             if not any(selects([pattern], name) for name in names):
@@ -173,6 +174,7 @@ class Declaration:
             tuple(options["releases"]),
             tuple(options["only"]),
             manifest["reread"],
+            manifest["provenance"]["samefold"],
         )
 
     def refuse_to_replace(self, earlier: dict[str, Any], out: Path) -> None:
@@ -222,6 +224,13 @@ class Declaration:
     def _methods(self, patterns: tuple[str, ...], scenarios: tuple[str, ...]) -> tuple[str, ...]:
         running = dict.fromkeys(name for s in self.scenarios if s.name in scenarios for name in s.methods)
         return tuple(name for name in running if selects(patterns, name))
+
+
+def _as_in(release: str | None, scenario: Scenario) -> Scenario:
+    if release is None:
+        return scenario
+    methods = {name: m.with_options(**m.former_defaults(release)) for name, m in scenario.methods.items()}
+    return replace(scenario, methods=methods)
 
 
 def _resized(scenario: Scenario, replicates: int) -> Scenario:

@@ -50,8 +50,7 @@ def records(rows: pa.Table) -> Iterator[Record]:
 
 def key(scenario: Scenario, method: Method, replicate: int, view: Sample, environment: str) -> str:
     usage = method.usage.model_dump(include={"use", "folds", "weighted", "known"})
-    options = {name: getattr(method.options, name) for name in sorted(method.options.model_fields_set)}
-    identity = json_digest([json.dumps([usage, options, "None"], default=repr), _SOURCES])
+    identity = json_digest([json.dumps([usage, method.given, "None"], default=repr), _SOURCES])
     layout, question = scenario.origin.visits or scenario.origin.long, scenario.question
     described = [
         *(scenario.name, method.name, identity, scenario.roles, layout and layout.model_dump()),

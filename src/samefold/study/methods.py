@@ -19,6 +19,7 @@ from samefold.data.sample import GENERATED, Sample
 from samefold.errors import InputError, suggest
 from samefold.estimators.registry import PYTHON_METHODS
 from samefold.files import PACKAGE, json_digest, source_digest
+from samefold.methods.changed_defaults import former_defaults
 from samefold.methods.options import Options
 from samefold.settings import Settings
 from samefold.study import user_code
@@ -95,10 +96,9 @@ class Method:
     @cached_property
     def _identity(self) -> str:
         usage = self.usage.model_dump(exclude={"time_limit", "takes"}, exclude_defaults=True)
-        options = {name: getattr(self.options, name) for name in sorted(self.options.model_fields_set)}
         # An object such as a fitted pipeline has no reliable digest, so its fits are never reused.
         return json_digest(
-            json.dumps([usage, options, str(self.plugin and self.plugin.file)], default=_describe)
+            json.dumps([usage, self.given, str(self.plugin and self.plugin.file)], default=_describe)
         )
 
     def view(self, sample: Sample) -> Sample:
@@ -119,9 +119,17 @@ class Method:
         )
         return (*own, FOLD, RANK, *(name for name in sample.columns if name.startswith(f"{GENERATED}plan:")))
 
+    @property
+    def given(self) -> dict[str, Any]:
+        """The options that the study sets."""
+        return {name: getattr(self.options, name) for name in sorted(self.options.model_fields_set)}
+
     def with_options(self, **changes: Any) -> "Method":
-        given = {name: getattr(self.options, name) for name in self.options.model_fields_set}
-        return replace(self, options=type(self.options)(**given | changes))
+        return replace(self, options=type(self.options)(**self.given | changes)) if changes else self
+
+    def former_defaults(self, release: str) -> dict[str, Any]:
+        """The further options under which it gives what it gave in that release of samefold."""
+        return former_defaults(self.usage.use, release, self.given)
 
 
 def _describe(value: object) -> object:

@@ -13,6 +13,7 @@ from samefold.data.person_visits import VisitRoles, person_visits
 from samefold.data.reading import as_table
 from samefold.data.visit_checks import read_columns
 from samefold.errors import InputError
+from samefold.estimators.arguments import check_call
 from samefold.estimators.trials import TRIAL_METHODS
 from samefold.estimators.trials.regression import cox
 from samefold.methods.fit import Fit
@@ -66,12 +67,14 @@ def risk_set_matching(frame: Any, roles: VisitRoles, *, seed: int = 0, **options
 
 
 def _fit(name: str, frame: Any, roles: VisitRoles, seed: int, options: dict[str, Any]) -> Fit:
+    check_call(name, roles, VisitRoles, seed=seed)
     method = TRIAL_METHODS[name]
     settings = method.options.parse(options, name)
     visits = person_visits(
         *read_columns(
             as_table(frame, expected=[name for name in roles.columns if name not in roles.categorical]),
             roles.columns,
+            (*roles.baseline, *roles.covariates),
         ),
         roles,
     )
