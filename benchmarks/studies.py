@@ -15,10 +15,10 @@ from fits import LIKE_LTMLE, PLANS, ROLES, in_r, two_visits
 from timing import Row, command, cpu_seconds, require_equal
 
 import samefold as sf
-from samefold.api import declare
-from samefold.files import PACKAGE, shipped
-from samefold.study.bench import Bench
-from samefold.toml_text import toml_value
+from samefold.api.studies import declare
+from samefold.core.files import PACKAGE, shipped
+from samefold.execution.workers import Workers
+from samefold.core.toml_text import toml_value
 from samefold.verdicts import Margins
 from samefold.verdicts.montecarlo import MonteCarlo
 
@@ -85,8 +85,8 @@ FEATURES: dict[str, tuple[str, str, dict[str, Any], dict[str, Any], dict[str, An
 
 def _samples(study: sf.Study | Path, count: int) -> list[sf.Sample]:
     declaration = declare(study)
-    with Bench(declaration.setup) as bench:
-        return [bench.sampler(declaration.scenarios[0]).sample(replicate) for replicate in range(count)]
+    with Workers(declaration.setup) as workers:
+        return [workers.sampler(declaration.scenarios[0]).sample(replicate) for replicate in range(count)]
 
 
 def _write(path: Path, **keys: Any) -> Path:

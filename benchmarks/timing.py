@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from samefold.bridge.environment import ensure
-from samefold.files import shipped
+from samefold.r.environment import ensure
+from samefold.core.files import shipped
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from samefold.api import declare
+from samefold.api.studies import declare
 from samefold.audit import SUITE
-from samefold.bridge.environment import ensure, pinned_sources
-from samefold.bridge.revisions import ADAPTERS, code_digest
-from samefold.bridge.worker import RWorker
+from samefold.r.environment import ensure, pinned_sources
+from samefold.r.revisions import ADAPTERS, code_digest
+from samefold.r.worker import RWorker
 from samefold.running import run_study
 
 ROOT = Path(__file__).parents[1]

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from configurations import configuration
 
-from samefold.bridge.environment import ensure
-from samefold.bridge.worker import RWorker
+from samefold.r.environment import ensure
+from samefold.r.worker import RWorker
 from samefold.running import run_study
 from samefold.study.declaration import Declaration
 

@@ -18,7 +18,7 @@ import pandas as pd
 from planted.kinds import FITTED, KINDS, NO_ANSWER, Kind, both_lose
 from planted.project import Project
 
-from samefold.seeds import stream
+from samefold.core.seeds import stream
 
 ROUTES = (*FITTED, "judge", "audit")
 QUICK = (

@@ -1,9 +1,9 @@
-"""Write docs/conventions.md from the table in samefold.methods.options: python docs/render_conventions.py"""
+"""Write docs/conventions.md from the table in samefold.causal.options.switches: python docs/render_conventions.py"""
 
 from pathlib import Path
 
-from samefold.methods.options import SWITCHES, Depends, Options
-from samefold.toml_text import toml_value
+from samefold.causal.options.switches import SWITCHES, Depends, Options
+from samefold.core.toml_text import toml_value
 
 PAGE = Path(__file__).with_name("conventions.md")
 OPENING = """# Conventions

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 import samefold as sf
 from samefold.laws import LAWS
-from samefold.toml_text import toml_key, toml_value
+from samefold.core.toml_text import toml_key, toml_value
 
 ROLES = {
     "baseline": ["W1", "W2"],

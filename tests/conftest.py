@@ -12,10 +12,10 @@ import docker
 import pytest
 from hypothesis import HealthCheck, settings
 
-from samefold.bridge.environment import ensure, pinned_sources
-from samefold.bridge.worker import RWorker
+from samefold.r.environment import ensure, pinned_sources
+from samefold.r.worker import RWorker
 from samefold.cli import main
-from samefold.errors import RegistryError
+from samefold.core.errors import RegistryError
 from samefold.running import run_study
 from samefold.study.declaration import Declaration
 

@@ -13,16 +13,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from samefold.container import context, run_in_container
-from samefold.container.engine import engine
-from samefold.container.image import ensure_image
-from samefold.errors import InputError, SetupError
+from samefold.execution.container import run_in_container
+from samefold.execution.container import context
+from samefold.execution.container.engine import engine
+from samefold.execution.container.image import ensure_image
+from samefold.core.errors import InputError, SetupError
 
 ROOT = Path(__file__).parents[1]
 RUN_R = """
 import sys
 from pathlib import Path
-from samefold.container import run_in_container
+from samefold.execution.container import run_in_container
 sys.exit(run_in_container(["env", "rscript", "-e", sys.argv[1]], inputs=[], out=Path(sys.argv[2])))
 """
 STUDY = """
@@ -173,7 +174,7 @@ def test_other_releases_are_there_without_a_network(client, tmp_path, capfd):
 @pytest.mark.container
 def test_the_image_is_reused_and_a_source_edit_rebuilds_only_the_top(client, monkeypatch, capfd):
     files = context.defining_files({})
-    monkeypatch.setattr("samefold.container.image.defining_files", lambda requests: files)
+    monkeypatch.setattr("samefold.execution.container.image.defining_files", lambda requests: files)
     before = ensure_image(client, {})
     capfd.readouterr()
     assert ensure_image(client, {}) == before

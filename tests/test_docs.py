@@ -16,7 +16,7 @@ import typer.main
 import samefold as sf
 from samefold.cli.app import app
 from samefold.laws import LAWS
-from samefold.methods.faults import FAULTS
+from samefold.causal.options.faults import FAULTS
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"

@@ -16,7 +16,7 @@ import pytest
 import samefold
 from samefold import notebook
 from samefold.audit import SUITE
-from samefold.bridge.messages import Request
+from samefold.r.messages import Request
 
 only = ["ltmle/weights", "lmtp/clusters", "cox/efron"]
 home = os.environ["HOME"]

@@ -70,7 +70,7 @@ def test_installed_from_a_wheel_or_a_git_url_it_runs_the_same_job(tmp_path):
             [*pip, "install", *offline, "--target", target, origin], check=True, capture_output=True
         )
         installed = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(target)}, "check": True}
-        where = "from samefold.files import shipped; print(shipped('r_runner'))"
+        where = "from samefold.core.files import shipped; print(shipped('r_runner'))"
         assert subprocess.run(
             [sys.executable, "-c", where], capture_output=True, text=True, **installed
         ).stdout.startswith(str(target))

@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from samefold.api import run as run
-    from samefold.data.nodes import Nodes as Nodes
-    from samefold.data.person_visits import VisitRoles as VisitRoles
-    from samefold.data.public import widen as widen
-    from samefold.errors import *  # noqa: F403
-    from samefold.estimators.public import *  # noqa: F403
-    from samefold.estimators.trials.public import *  # noqa: F403
-    from samefold.host.sample import Sample as Sample
-    from samefold.methods.fit import Fit as Fit
+    from samefold.api.studies import run as run
+    from samefold.causal.wide.nodes import Nodes as Nodes
+    from samefold.causal.visits.person_visits import VisitRoles as VisitRoles
+    from samefold.api.reshaping import widen as widen
+    from samefold.core.errors import *  # noqa: F403
+    from samefold.api.estimators import *  # noqa: F403
+    from samefold.api.trials import *  # noqa: F403
+    from samefold.execution.host.plugin_sample import Sample as Sample
+    from samefold.core.fit import Fit as Fit
     from samefold.running import Run as Run
-    from samefold.study.model import Study as Study
+    from samefold.study.study_file import Study as Study
 
 # Each public name's module. They load on first use, so that `samefold --help` starts at once.
 _PUBLIC = {

@@ -13,17 +13,17 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from samefold.api import declare
-from samefold.bridge.environment import REnvironment, ensure, pinned_sources
-from samefold.bridge.messages import Reply, Request
-from samefold.bridge.receipts import Receipts
-from samefold.bridge.scratch import Scratch
-from samefold.errors import FitError, InputError, ReceiptError, SetupError, suggest
-from samefold.files import shipped
-from samefold.fixtures.refitting import FitKey, Refitter, narrowed
+from samefold.api.studies import declare
+from samefold.r.environment import REnvironment, ensure, pinned_sources
+from samefold.r.messages import Reply, Request
+from samefold.r.receipts import Receipts
+from samefold.io.processes.scratch import Scratch
+from samefold.core.errors import FitError, InputError, ReceiptError, SetupError, suggest
+from samefold.core.files import shipped
+from samefold.execution.refitting import FitKey, Refitter, narrowed
 from samefold.running import Run, run_study
-from samefold.study.bench import Bench
-from samefold.study.model import Study
+from samefold.execution.workers import Workers
+from samefold.study.study_file import Study
 
 _RESTART = "Restart Python, or use `samefold.run`, whose R runs in processes of its own."
 _LOAD_ADAPTERS = """function(path) {
@@ -103,8 +103,8 @@ class LiveRun(Run):
         chosen, r = narrowed(having[0], [method]), engine(declaration.setup.requests)
         if replicate not in range(chosen.replicates):
             raise InputError(f"There is no replicate {replicate}. Choose from 0 to {chosen.replicates - 1}.")
-        with Bench(declaration.setup, r) as bench:
-            sample = bench.sampler(having[0]).sample(replicate)
+        with Workers(declaration.setup, r) as workers:
+            sample = workers.sampler(having[0]).sample(replicate)
         with Refitter(declaration.setup, r) as refitter:
             results = refitter.results([chosen], {(chosen.name, replicate): sample})
         if not (fit := refitter.fits.get(FitKey(chosen.name, replicate, method))) or not fit.estimates:

@@ -10,23 +10,23 @@ from typing import Any
 
 import pandas as pd
 
-from samefold import folder
-from samefold.bridge.worker import Engine
-from samefold.console import progress_bar
-from samefold.errors import InputError, listing
+from samefold.io import folder
+from samefold.r.worker import Engine
+from samefold.core.console import progress_bar
+from samefold.core.errors import InputError, listing
 from samefold.explain import Explanation, explain_live, explain_stored
-from samefold.private_log import PrivateLog, brief
+from samefold.io.private_log import PrivateLog, brief
 from samefold.report import Section, render, table_files
-from samefold.report.sections import benchmark_sections, explanation_section, fault_section, input_section
-from samefold.study.bench import Bench
+from samefold.run_sections import benchmark_sections, explanation_section, fault_section, input_section
+from samefold.execution.workers import Workers
 from samefold.study.declaration import Declaration
-from samefold.study.executors import Executor, InProcess, LocalJobs, usable_cores
-from samefold.study.model import load_study
-from samefold.study.preflight import Overview, preflight
-from samefold.study.provenance import brief_provenance, loaded_by_method, provenance
-from samefold.study.results import resolved_settings, results_table
-from samefold.study.runner import count_fits, fit_all
-from samefold.study.store import Store
+from samefold.execution.executors import Executor, InProcess, LocalJobs, usable_cores
+from samefold.study.study_file import load_study
+from samefold.execution.preflight import Overview, preflight
+from samefold.execution.provenance import brief_provenance, loaded_by_method, provenance
+from samefold.execution.result_rows import resolved_settings, results_table
+from samefold.execution.scheduling import count_fits, fit_all
+from samefold.execution.store import Store
 from samefold.verdicts import Verdicts, judge
 from samefold.verdicts.accounting import without_answers
 from samefold.verdicts.benchmark import benchmark
@@ -108,17 +108,17 @@ def run_study(
     """With no `out`, nothing is read from or written to disk. `object_to` may find that the results cannot pass."""
     scenarios = declaration.scenarios
     with ExitStack() as stack:
-        bench = stack.enter_context(Bench(declaration.setup, engine))
-        overviews = preflight(scenarios, bench)
+        workers = stack.enter_context(Workers(declaration.setup, engine))
+        overviews = preflight(scenarios, workers)
         if out is not None:
             declaration.refuse_to_replace(stack.enter_context(folder.claim(out, "run")), out)
         on_checked(overviews)
-        made_with = provenance(bench, overviews)
+        made_with = provenance(workers, overviews)
         if out is not None:
             folder.begin(out, declaration.describe(out))
-        store, log = Store(out and out / "fits", lambda: bench.environment, refit), PrivateLog(out)
+        store, log = Store(out and out / "fits", lambda: workers.environment, refit), PrivateLog(out)
         with (
-            closing(_executor(declaration, bench, 1 if engine else jobs, scheduler)) as executor,
+            closing(_executor(declaration, workers, 1 if engine else jobs, scheduler)) as executor,
             progress_bar("Fits", count_fits(scenarios), quiet) as advance,
         ):
             fitted = fit_all(scenarios, executor, store, advance, log.add)
@@ -133,13 +133,13 @@ def run_study(
             judge(results, declaration.design).despite(objections, _gate_failures(declaration, tables)),
             tables,
             resolved_settings(rows, scenarios),
-            made_with | {"loaded": loaded_by_method(rows, scenarios, store.loaded, bench)},
+            made_with | {"loaded": loaded_by_method(rows, scenarios, store.loaded, workers)},
             fitted.made,
             declaration.remarks + fitted.remarks,
             log.lines,
         )
         if out is not None:
-            _publish(run, out, overviews, explain_stored(declaration, results, run.paired, bench), show_rows)
+            _publish(run, out, overviews, explain_stored(declaration, results, run.paired, workers), show_rows)
     return run
 
 
@@ -157,13 +157,13 @@ def _gate_failures(declaration: Declaration, tables: dict[str, pd.DataFrame]) ->
     return [f"The correctness gate fails for {listing(beyond)}."] if beyond else []
 
 
-def _executor(declaration: Declaration, bench: Bench, jobs: int | None, scheduler: str | None) -> Executor:
+def _executor(declaration: Declaration, workers: Workers, jobs: int | None, scheduler: str | None) -> Executor:
     if scheduler:
-        from samefold.study.cluster import Cluster
+        from samefold.execution.cluster import Cluster
 
-        return Cluster(scheduler, bench)
+        return Cluster(scheduler, workers)
     jobs = min(jobs or usable_cores(), sum(scenario.replicates for scenario in declaration.scenarios))
-    return InProcess(bench) if jobs == 1 else LocalJobs(jobs, declaration.setup)
+    return InProcess(workers) if jobs == 1 else LocalJobs(jobs, declaration.setup)
 
 
 def reproducing_command(declaration: Declaration, out: Path) -> str:

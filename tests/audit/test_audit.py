@@ -9,10 +9,10 @@ import pytest
 from cohorts import ROLES, cohort, quoting, write_study
 
 from samefold.audit import audit, auditing
-from samefold.bridge.environment import Latest
-from samefold.bridge.environment.cran import Cran
-from samefold.bridge.environment.requests import pinned_requests
-from samefold.errors import InputError, SetupError
+from samefold.r.environment import Latest
+from samefold.r.environment.cran import Cran
+from samefold.r.environment.package_requests import pinned_requests
+from samefold.core.errors import InputError, SetupError
 
 pytestmark = pytest.mark.r
 
@@ -118,7 +118,7 @@ def test_among_several_upgrades_ife_is_named_for_the_clustered_standard_errors(s
     numbers = changed(found.drift, "number")
     assert "se" in set(numbers["quantity"]) and "estimate" not in set(numbers["quantity"])
     assert set(numbers["package"]) == {"ife"}
-    assert all(found.readings[1].interfaces[package] for package in ("ife", "SuperLearner"))
+    assert all(found.observations[1].interfaces[package] for package in ("ife", "SuperLearner"))
     assert all(stage.startswith("variance") for stage in numbers["first_stage"])
     assert len(changed(found.drift, "verdict")) == 4
     assert found.packages["after"].tolist() == ["0.2.5", "2.0-42"]

@@ -3,14 +3,14 @@ from typing import Literal, get_args, get_origin
 
 import pytest
 
-from samefold.api import declare
+from samefold.api.studies import declare
 from samefold.audit import SUITE
-from samefold.audit.readings import affected
-from samefold.bridge.registry import R_METHODS
-from samefold.data.nodes import RECODINGS, Nodes
-from samefold.fixtures.samples import chosen_scenarios, draw
-from samefold.study.bench import Bench
-from samefold.study.preflight import preflight
+from samefold.audit.observations import affected
+from samefold.r.r_method import R_METHODS
+from samefold.causal.wide.nodes import RECODINGS, Nodes
+from samefold.fixtures.frozen_samples import chosen_scenarios, draw
+from samefold.execution.workers import Workers
+from samefold.execution.preflight import preflight
 
 
 @pytest.fixture(scope="module")
@@ -43,9 +43,9 @@ def test_the_suite_gives_each_package_every_role(scenarios, package, lacks):
 
 
 def test_every_scenario_can_run(scenarios):
-    with Bench(declare(SUITE).setup) as bench:
-        preflight(scenarios, bench)
-        assert len(draw(scenarios, bench)) == len(declare(SUITE).scenarios)
+    with Workers(declare(SUITE).setup) as workers:
+        preflight(scenarios, workers)
+        assert len(draw(scenarios, workers)) == len(declare(SUITE).scenarios)
 
 
 @pytest.mark.r

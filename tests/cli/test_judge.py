@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 from samefold.cli.judge import judge
 from samefold.cli.summary import print_verdicts
-from samefold.errors import InputError
-from samefold.files import file_digest
+from samefold.core.errors import InputError
+from samefold.core.files import file_digest
 from samefold.verdicts import Design
 from samefold.verdicts import judge as judge_table
 from samefold.verdicts.results import STANDARD

@@ -5,7 +5,7 @@ import pytest
 from cohorts import KNOWN, PLANS, ROLES, SURVIVAL, cohort, numbers, write_study
 
 import samefold as sf
-from samefold.data import limits
+from samefold.core import limits
 
 
 def changed(column, value, rows=(4, 8)):

@@ -14,11 +14,11 @@ import pyreadstat
 import pytest
 
 import samefold as sf
-from samefold.data.batch import share
-from samefold.data.columns import from_arrow
-from samefold.data.prepare import Question, prepare
-from samefold.data.reading import ReadOptions, as_table, read_table
-from samefold.files import shipped
+from samefold.io.arrow_files import share
+from samefold.io.columns import from_arrow
+from samefold.causal.wide.prepare import Question, prepare
+from samefold.io.reading import ReadOptions, as_table, read_table
+from samefold.core.files import shipped
 
 N = 150
 GRADES = ["none", "mild", "severe"]

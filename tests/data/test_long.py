@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from samefold.data.long import LongLayout, widen
-from samefold.data.reading import read_table
-from samefold.errors import InputError
+from samefold.causal.long.widening import LongLayout, widen
+from samefold.io.reading import read_table
+from samefold.core.errors import InputError
 
 NAMES = ["id", "day", "sex", "bp", "drug", "last", "status"]
 ROWS = [

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from samefold.data.columns import from_arrow
-from samefold.data.person_visits import VisitRoles, person_visits
-from samefold.data.reading import as_table
-from samefold.errors import InputError
-from samefold.estimators.trials.public import visits_from_times
+from samefold.io.columns import from_arrow
+from samefold.causal.visits.person_visits import VisitRoles, person_visits
+from samefold.io.reading import as_table
+from samefold.core.errors import InputError
+from samefold.api.trials import visits_from_times
 
 ROWS = pd.DataFrame(
     [

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import samefold as sf
-from samefold.data.batch import share
-from samefold.data.prepare import Question, prepare
+from samefold.io.arrow_files import share
+from samefold.causal.wide.prepare import Question, prepare
 
 FRAME = pd.DataFrame(
     {

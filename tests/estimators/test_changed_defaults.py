@@ -8,8 +8,8 @@ import pytest
 from estimators.former_cases import CASES, UNDER_PRESETS, fit
 
 import samefold as sf
-from samefold.estimators.registry import PYTHON_METHODS
-from samefold.methods.changed_defaults import CHANGED_DEFAULTS, former_defaults
+from samefold.causal.estimators.registry import PYTHON_METHODS
+from samefold.causal.options.changed_defaults import CHANGED_DEFAULTS, former_defaults
 
 RECORDED = json.loads((Path(__file__).parent / "0.1.0.json").read_text())
 

@@ -11,7 +11,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep, proportion_
 
 import samefold as sf
 from samefold.laws import LAWS
-from samefold.methods.score_intervals import Difference, Risk
+from samefold.causal.inference.score_intervals import Difference, Risk
 
 PLANS = {"never": 0, "always": 1}
 POINT = sf.Nodes(baseline=["W1", "W2"], treatment="A", outcome="Y")

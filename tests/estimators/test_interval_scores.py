@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from samefold.errors import InputError
+from samefold.core.errors import InputError
 from samefold.verdicts.benchmark import Benchmark, benchmark
 
 

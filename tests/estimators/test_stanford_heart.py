@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from survival_in_r import run_r
 
-from samefold.data.person_visits import VisitRoles
-from samefold.errors import FitError
-from samefold.estimators.trials import public
+from samefold.causal.visits.person_visits import VisitRoles
+from samefold.core.errors import FitError
+from samefold.api import trials
 
 pytestmark = pytest.mark.r
 
@@ -27,15 +27,15 @@ def roles(bins):
 @pytest.mark.parametrize(
     ("method", "options", "published"),
     [
-        (public.per_protocol, {"weight_controls": False}, [1.00, 0.24]),
-        (public.per_protocol, {"weight_controls": False, "covariates": ["age"]}, [0.92, 0.22]),
+        (trials.per_protocol, {"weight_controls": False}, [1.00, 0.24]),
+        (trials.per_protocol, {"weight_controls": False, "covariates": ["age"]}, [0.92, 0.22]),
         (
-            public.sequential_stratification,
+            trials.sequential_stratification,
             {"covariates": ["age"], "quantiles": "cohort", "controls": "all", "classes": 5, "censor": True},
             [0.70, 0.17],
         ),
-        (public.risk_set_matching, {"order": "subject", "caliper": "none", "censor": True}, [0.81, 0.18]),
-        (public.risk_set_matching, {"order": "subject"}, [0.84, 0.21]),
+        (trials.risk_set_matching, {"order": "subject", "caliper": "none", "censor": True}, [0.81, 0.18]),
+        (trials.risk_set_matching, {"order": "subject"}, [0.84, 0.21]),
     ],
 )
 def test_only_backdating_shows_a_benefit(heart, method, options, published):
@@ -50,17 +50,17 @@ def test_only_backdating_shows_a_benefit(heart, method, options, published):
 
 def test_standardised_years_of_life(heart):
     fits = [
-        public.rmst_standardised(heart, roles(bins), weight_controls=False, horizon="longest")
+        trials.rmst_standardised(heart, roles(bins), weight_controls=False, horizon="longest")
         for bins in (ALIGNED, BACKDATED)
     ]
     assert [fit.estimates[0].estimate / 365.25 for fit in fits] == pytest.approx([-0.44, 0.99], abs=0.005)
 
 
 def test_the_other_two_readings_of_the_papers_years_of_life(heart):
-    pooled = public.rmst_standardised(
+    pooled = trials.rmst_standardised(
         heart, roles(BACKDATED), weight_controls=False, horizon="longest", outcome_model="pooled"
     )
-    weighted = public.rmst_ipw(heart, roles(BACKDATED), horizon="longest")
+    weighted = trials.rmst_ipw(heart, roles(BACKDATED), horizon="longest")
     assert [fit.estimates[0].estimate / 365.25 for fit in (pooled, weighted)] == pytest.approx(
         [1.40, 1.36], abs=0.005
     )
@@ -68,6 +68,6 @@ def test_the_other_two_readings_of_the_papers_years_of_life(heart):
 
 def test_constructions_with_no_answer(heart):
     with pytest.raises(FitError, match="everyone is untreated at the first visit"):
-        public.rmst_ipw(heart, roles(ALIGNED))
+        trials.rmst_ipw(heart, roles(ALIGNED))
     with pytest.raises(FitError, match="diverges"):
-        public.risk_set_matching(heart, roles({"width": 180}), order="subject")
+        trials.risk_set_matching(heart, roles({"width": 180}), order="subject")

@@ -3,13 +3,15 @@ import pandas as pd
 import pytest
 from survival_in_r import run_r
 
-from samefold.data.person_visits import VisitRoles, person_visits
-from samefold.errors import FitError, InputError
-from samefold.estimators.trials import TRIAL_METHODS, public, stacks
-from samefold.estimators.trials.matched_sets import match_risk_sets, stratify
-from samefold.estimators.trials.options import RiskSetOptions, StratificationOptions
+from samefold.causal.visits.person_visits import VisitRoles, person_visits
+from samefold.core.errors import FitError, InputError
+from samefold.causal.trials import TRIAL_METHODS
+from samefold.api import trials
+from samefold.causal.trials import stacks
+from samefold.causal.trials.matched_sets import match_risk_sets, stratify
+from samefold.causal.trials.trial_options import RiskSetOptions, StratificationOptions
 from samefold.laws import LAWS
-from samefold.numerics.matching import match_nearest
+from samefold.causal.solvers.nearest_neighbours import match_nearest
 
 COLUMNS = {"subject": "id", "start": "start", "stop": "stop", "event": "event", "treatment": "A"}
 ROLES = VisitRoles(**COLUMNS, baseline=["V"], covariates=["L"])

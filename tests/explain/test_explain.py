@@ -6,7 +6,7 @@ from cohorts import KNOWN, PLANS, ROLES, SURVIVAL, cohort, continuous, two_metho
 from scipy.special import expit
 
 import samefold as sf
-from samefold.methods.options import SWITCHES
+from samefold.causal.options.switches import SWITCHES
 
 FOLDED = ROLES | {"folds": 3}
 LTMLE, LMTP = {"conventions": "ltmle", "variance": "ic"}, {"conventions": "lmtp"}

@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, stats
 from scipy.special import expit
 
-from samefold.errors import InputError
+from samefold.core.errors import InputError
 from samefold.laws import LAWS
 
 SELECTED, FINITE, SURVIVAL = (

@@ -7,13 +7,13 @@ import pytest
 from cohorts import NODES, PLANS, ROLES, cohort, two_methods, write_study
 
 import samefold as sf
-from samefold.bridge.messages import Request, Source
-from samefold.bridge.question import Place, RQuestion
-from samefold.bridge.registry import R_METHODS
-from samefold.bridge.worker import RWorker
-from samefold.data.batch import share
-from samefold.data.folds import FOLD
-from samefold.data.prepare import Question, prepare
+from samefold.r.messages import Request, ArrowColumns
+from samefold.r.question import Place, RQuestion
+from samefold.r.r_method import R_METHODS
+from samefold.r.worker import RWorker
+from samefold.io.arrow_files import share
+from samefold.causal.wide.folds import FOLD
+from samefold.causal.wide.prepare import Question, prepare
 
 pytestmark = pytest.mark.r
 
@@ -85,7 +85,7 @@ def test_a_shadowing_release(r_environment):
 
 def test_an_unreadable_file(r_worker, tmp_path):
     with pytest.raises(sf.ReceiptError, match="could not read the sample"):
-        r_worker.call(Request("ltmle", {}, sample=Source(tmp_path / "absent.arrow", 0, {"W1": ""})))
+        r_worker.call(Request("ltmle", {}, sample=ArrowColumns(tmp_path / "absent.arrow", 0, {"W1": ""})))
 
 
 def test_the_users_r_setup_does_not_reach_the_worker(tmp_path, monkeypatch):

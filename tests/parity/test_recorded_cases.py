@@ -90,7 +90,7 @@ def test_ltmle_rescues_the_same_fluctuation(run_with_r):
 
 
 def test_python_solves_that_score_by_default():
-    from samefold.data.reading import read_table
+    from samefold.io.reading import read_table
 
     frame, nodes = read_table(CASES / "divergent_fluctuation.csv"), sf.Nodes(**ROLES)
     solved = sf.tmle(frame, nodes, {"a": 1}, folds="fold", conventions="lmtp", mtp=False, solver="solved")

@@ -28,8 +28,8 @@ from long_runs import (
 )
 
 import samefold as sf
-from samefold.files import PACKAGE, shipped
-from samefold.study import cluster
+from samefold.core.files import PACKAGE, shipped
+from samefold.execution import cluster
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 QUIET = {"stdout": subprocess.DEVNULL}
@@ -115,7 +115,7 @@ def test_a_worker_is_refused_for_as_long_as_it_differs(address, tmp_path, monkey
     with worker(address, "odd", tmp_path, variables={"PYTHONPATH": str(package.parent)}):
         with monkeypatch.context() as patch, pytest.raises(sf.SetupError) as refused:
             # A second R environment takes too long to install, so it is the client that claims another.
-            patch.setattr(cluster, "_facts", lambda bench: facts(bench) | {"the R environment": "other"})
+            patch.setattr(cluster, "_facts", lambda workers: facts(workers) | {"the R environment": "other"})
             sf.run(simulation(tmp_path, WITH_LTMLE), scheduler=address)
         for part in ("worker odd", "statsmodels is 0.1, not", "estimators' source is", "R environment is"):
             assert part in str(refused.value)

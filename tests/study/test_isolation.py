@@ -14,8 +14,8 @@ from cohorts import NODES, PLANS, ROLES, cohort, write_study
 from long_runs import assert_same, eventually, leftovers
 
 import samefold as sf
-from samefold.data.prepare import Question, prepare
-from samefold.study.plugins import Plugin, fit_plugin, plugin_worker
+from samefold.causal.wide.prepare import Question, prepare
+from samefold.execution.python_plugin import Plugin, fit_plugin, plugin_worker
 
 DRAWN = {"law": "selected-two-visit", "n": 100, "replicates": 2, **ROLES}
 CHOOSES = """

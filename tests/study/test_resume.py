@@ -23,7 +23,7 @@ from long_runs import (
 )
 
 import samefold as sf
-from samefold import folder
+from samefold.io import folder
 
 
 def pieces(tmp_path):

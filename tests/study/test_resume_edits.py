@@ -9,8 +9,8 @@ from cohorts import PLANS, ROLES, cohort
 from long_runs import WITH_LTMLE, finished, refitted, simulation, written
 
 import samefold as sf
-from samefold.bridge.worker import RWorker
-from samefold.files import PACKAGE, shipped
+from samefold.r.worker import RWorker
+from samefold.core.files import PACKAGE, shipped
 
 
 def rewrite(path, old, new):

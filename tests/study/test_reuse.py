@@ -8,9 +8,9 @@ from cohorts import ROLES
 from long_runs import assert_same
 
 import samefold as sf
-from samefold.bridge.revisions import adapter_revisions, code_digest
-from samefold.bridge.worker import RWorker
-from samefold.files import shipped
+from samefold.r.revisions import adapter_revisions, code_digest
+from samefold.r.worker import RWorker
+from samefold.core.files import shipped
 
 MINE = """
 import os
@@ -57,7 +57,7 @@ def test_generations_are_never_mixed(run, monkeypatch):
     first = run()
     monkeypatch.setenv("SHIFT", "5")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("samefold.study.runner._is_slow", lambda _: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr("samefold.execution.scheduling._is_slow", lambda _: (_ for _ in ()).throw(KeyboardInterrupt))
         run()
     assert (run().results.estimate - first.results.estimate).tolist() == pytest.approx([5] * 4)
 
@@ -95,7 +95,7 @@ def test_a_run_of_the_first_format_resumes_without_asking_r_again(tmp_path, monk
     """format_1/ stands for what users have stored, so it is never made again."""
     root = shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "copy")
     monkeypatch.chdir(root)
-    from samefold.api import explain
+    from samefold.api.studies import explain
 
     assert explain("run").agree
     monkeypatch.setattr(RWorker, "call", None)

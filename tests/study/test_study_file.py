@@ -7,9 +7,9 @@ import pytest
 from cohorts import PLANS, ROLES, SURVIVAL, write_study
 
 import samefold as sf
-from samefold.api import declare
+from samefold.api.studies import declare
 from samefold.laws import LAWS
-from samefold.study.model import built_in_studies
+from samefold.study.study_file import built_in_studies
 
 DRAWN = {"law": "selected-two-visit", "n": 300, "replicates": 6, **ROLES}
 STUDY = {

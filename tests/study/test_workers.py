@@ -10,13 +10,13 @@ from cohorts import PLANS, ROLES, cohort
 from long_runs import PYTHON, eventually, leftovers, simulation
 
 import samefold as sf
-from samefold.api import declare
-from samefold.bridge.process import Child, Lost
-from samefold.data import limits
-from samefold.study.bench import Bench
-from samefold.study.executors import InProcess
-from samefold.study.runner import fit_all
-from samefold.study.store import Store
+from samefold.api.studies import declare
+from samefold.io.processes.child import Child, Lost
+from samefold.core import limits
+from samefold.execution.workers import Workers
+from samefold.execution.executors import InProcess
+from samefold.execution.scheduling import fit_all
+from samefold.execution.store import Store
 
 # Every other call has the next fault. The count is in a file, since it must outlive each R process.
 FAULTY = """
@@ -80,8 +80,8 @@ def test_memory_grows_by_the_results_and_not_by_the_samples(tmp_path):
         declared = declare(simulation(tmp_path, PYTHON, replicates, n=2000))
         gc.collect()
         tracemalloc.start()
-        with Bench(declared.setup) as bench:
-            fit_all(declared.scenarios, InProcess(bench), Store(None, lambda: None), lambda _: None)
+        with Workers(declared.setup) as workers:
+            fit_all(declared.scenarios, InProcess(workers), Store(None, lambda: None), lambda _: None)
         try:
             return tracemalloc.get_traced_memory()[1]
         finally:
@@ -102,7 +102,7 @@ def test_a_file_past_the_row_limit_is_refused_before_its_cells_are_read(name, tm
     else:
         monkeypatch.setattr(limits, "ROWS", 2)
         pd.DataFrame({"W1": [1, 2, 3]}).to_stata(path)
-    monkeypatch.setattr("samefold.data.reading.formats._from_frame", None)
+    monkeypatch.setattr("samefold.io.reading.formats._from_frame", None)
     study = sf.Study(data={"file": name, **ROLES}, plans=PLANS, methods=PYTHON, folder=tmp_path)
     with pytest.raises(sf.InputError, match=f"{limits.ROWS + 1:,} rows is past samefold's limit"):
         sf.run(study)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from samefold.errors import InputError
+from samefold.core.errors import InputError
 from samefold.verdicts.benchmark import Benchmark, benchmark
 
 SPREAD = np.array([-1.0, -1.0, 1.0, 1.0]) * np.sqrt(3) / 2  # mean 0 and SD 1

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from result_tables import cell, comparing, lose, stack, with_intervals
 
-from samefold.errors import InputError
+from samefold.core.errors import InputError
 from samefold.verdicts import Margins, judge
 
 

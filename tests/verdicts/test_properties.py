@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from result_tables import cell, lose, stack
 
-from samefold.errors import InputError
+from samefold.core.errors import InputError
 from samefold.verdicts import Design, Property, judge
 
 # With these, an SD of 0.1 is exactly efficient.

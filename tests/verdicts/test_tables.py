@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from result_tables import cell, comparing, stack
 
-from samefold.errors import InputError
+from samefold.core.errors import InputError
 from samefold.verdicts import Design, Margins, judge
 
 BOTH = stack(cell(replicates=40), cell("r", 40))

@@ -8,19 +8,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from samefold import folder
+from samefold.io import folder
 from samefold.audit.drift import ITEM, drift_table
 from samefold.audit.findings import Audit, publish
-from samefold.audit.readings import Reading, affected, read
-from samefold.bridge.environment import REnvironment, anchored, ensure, latest
-from samefold.bridge.environment.releases import NAME
-from samefold.bridge.environment.requests import parse_requests
-from samefold.errors import InputError, SetupError, listing
-from samefold.fixtures.samples import REPLICATES, Samples, chosen_scenarios, draw
-from samefold.study.bench import Bench, RSetup
+from samefold.audit.observations import Observation, affected, read
+from samefold.r.environment import REnvironment, anchored, ensure, latest
+from samefold.r.environment.releases import NAME
+from samefold.r.environment.package_requests import parse_requests
+from samefold.core.errors import InputError, SetupError, listing
+from samefold.fixtures.frozen_samples import REPLICATES, Samples, chosen_scenarios, draw
+from samefold.execution.workers import Workers, RSetup
 from samefold.study.declaration import Declaration
-from samefold.study.model import Study, load_study
-from samefold.study.preflight import preflight
+from samefold.study.study_file import Study, load_study
+from samefold.execution.preflight import preflight
 from samefold.study.scenarios import Scenario
 
 SUITE = Path(__file__).with_name("suite.toml")
@@ -96,9 +96,9 @@ class _Auditor:
         scenarios = affected(scenarios, self.requests, before, after) or ([] if named else scenarios)
         if not scenarios:
             raise self._never_loaded(named)
-        with Bench(setups[0]) as bench:
-            preflight(scenarios, bench)
-            samples = draw(scenarios, bench, self.replicates)
+        with Workers(setups[0]) as workers:
+            preflight(scenarios, workers)
+            samples = draw(scenarios, workers, self.replicates)
         first = read("Samples, as pinned", setups[0], scenarios, samples, self.requests)
         silent, notes = _unanswered(first, scenarios), []
         second = read("Samples, as audited", setups[1], scenarios, samples, self.requests, first)
@@ -151,7 +151,7 @@ class _Auditor:
         )
 
     def _attribute(
-        self, drift: pd.DataFrame, alone: dict[str, list[Scenario]], first: Reading, samples: Samples
+        self, drift: pd.DataFrame, alone: dict[str, list[Scenario]], first: Observation, samples: Samples
     ) -> list[str]:
         """Fill in `package` by changing one package at a time, in the scenarios that drifted. Returns notes."""
         moved, notes = drift[drift["changed"] & (drift["kind"] != "interface")], []
@@ -189,7 +189,7 @@ def _source(environment: REnvironment, name: str) -> str | None:
     return environment.packages[name].sha256 if name in environment.packages else None
 
 
-def _unanswered(first: Reading, scenarios: Sequence[Scenario]) -> list[str]:
+def _unanswered(first: Observation, scenarios: Sequence[Scenario]) -> list[str]:
     """The R methods that give nothing to compare with. They show no drift, which must not be read as agreement."""
     in_r = {(s.name, name) for s in scenarios for name, method in s.methods.items() if method.r}
     silent = {

@@ -1,17 +1,17 @@
-"""Two readings compared: numbers, verdicts, interfaces and messages, as the rows of drift.csv."""
+"""Two observations compared: numbers, verdicts, interfaces and messages, as the rows of drift.csv."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
-from samefold.audit.readings import Reading
-from samefold.explain.gaps import Yardstick
+from samefold.audit.observations import Observation
+from samefold.explain.gaps import Tolerances
 from samefold.explain.stages import Shown, compare_stages
 from samefold.fixtures.moves import BEYOND_ROUNDING, FIT, QUANTITIES, ROW, moves, status_changes
-from samefold.fixtures.refitting import FitKey, declared_matches, judge_matches
-from samefold.fixtures.samples import Samples
-from samefold.methods.fit import Fit
+from samefold.execution.refitting import FitKey, declared_matches, judge_matches
+from samefold.fixtures.frozen_samples import Samples
+from samefold.core.fit import Fit
 from samefold.study.scenarios import Scenario
 from samefold.verdicts import Comparison
 
@@ -23,8 +23,8 @@ Row = dict[str, Any]
 
 
 def drift_table(
-    first: Reading,
-    second: Reading,
+    first: Observation,
+    second: Observation,
     scenarios: Sequence[Scenario],
     samples: Samples,
     comparisons: Sequence[Comparison],
@@ -58,8 +58,8 @@ def _of_r(results: pd.DataFrame, scenarios: dict[str, Scenario]) -> pd.DataFrame
 def _first_stage(
     key: FitKey,
     numbers: pd.DataFrame,
-    first: Reading,
-    second: Reading,
+    first: Observation,
+    second: Observation,
     scenarios: dict[str, Scenario],
     samples: Samples,
 ) -> str:
@@ -73,14 +73,14 @@ def _first_stage(
         .max()
     )
     sides = (Shown("the new release", sample, second.fits[key]), Shown("the pinned", sample, first.fits[key]))
-    for check in compare_stages(*sides, Yardstick(thresholds.fillna(0.0).to_dict())):
+    for check in compare_stages(*sides, Tolerances(thresholds.fillna(0.0).to_dict())):
         if check.state == "differs":
             return f"{check.stage}: {check.node}" if check.node else check.stage
     return str(numbers.loc[numbers["changed"], "quantity"].iloc[0])
 
 
-def _verdicts(first: Reading, second: Reading, matches: Sequence[Comparison]) -> Iterator[Row]:
-    def standings(reading: Reading) -> dict[tuple[str, ...], tuple[bool, str]]:
+def _verdicts(first: Observation, second: Observation, matches: Sequence[Comparison]) -> Iterator[Row]:
+    def standings(reading: Observation) -> dict[tuple[str, ...], tuple[bool, str]]:
         paired = judge_matches(reading.results, matches).paired
         return {
             (row.scenario, row.subject, row.reference, row.estimand, row.parts): (
@@ -110,7 +110,7 @@ def _verdicts(first: Reading, second: Reading, matches: Sequence[Comparison]) ->
         }
 
 
-def _interfaces(first: Reading, second: Reading) -> Iterator[Row]:
+def _interfaces(first: Observation, second: Observation) -> Iterator[Row]:
     both = [package for package in first.interfaces if package in second.interfaces]
     earlier, later = (
         {f"{package}::{name}": f for package in both for name, f in reading.interfaces[package].items()}
@@ -141,10 +141,10 @@ def _argument_change(before: str | None, after: str | None) -> str:
     return f"the default was {before or 'absent'}, and is now {after or 'absent'}"
 
 
-def _messages(first: Reading, second: Reading, before: pd.DataFrame, after: pd.DataFrame) -> Iterator[Row]:
+def _messages(first: Observation, second: Observation, before: pd.DataFrame, after: pd.DataFrame) -> Iterator[Row]:
     """Messages are compared in full, and shown as the results show them."""
 
-    def said(reading: Reading, results: pd.DataFrame) -> dict[tuple[FitKey, str], str]:
+    def said(reading: Observation, results: pd.DataFrame) -> dict[tuple[FitKey, str], str]:
         found: dict[tuple[FitKey, str], str] = {}
         for *names, message in results.drop_duplicates(FIT)[[*FIT, "message"]].itertuples(index=False):
             fit = reading.fits.get(key := FitKey(*names), Fit([]))

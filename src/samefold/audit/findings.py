@@ -7,18 +7,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from samefold import folder
-from samefold.audit.readings import Reading
-from samefold.bridge.environment import REnvironment
-from samefold.bridge.revisions import adapter_revisions
-from samefold.errors import listing
+from samefold.io import folder
+from samefold.audit.observations import Observation
+from samefold.r.environment import REnvironment
+from samefold.r.revisions import adapter_revisions
+from samefold.core.errors import listing
 from samefold.fixtures.moves import FIT
 from samefold.fixtures.origins import configuration
-from samefold.fixtures.samples import REPLICATES, Samples, values_digest
-from samefold.private_log import PrivateLog, brief
+from samefold.fixtures.frozen_samples import REPLICATES, Samples, values_digest
+from samefold.io.private_log import PrivateLog, brief
 from samefold.report import Section, render, table_files
 from samefold.study.declaration import Declaration
-from samefold.study.methods import python_digest, python_versions
+from samefold.study.method_tables import python_digest, python_versions
 
 _SIDES = ("before", "after")
 _QUANTITIES = {
@@ -37,7 +37,7 @@ class Audit:
     declaration: Declaration
     audited: list[str]  # the packages
     environments: tuple[REnvironment, REnvironment]
-    readings: tuple[Reading, Reading]
+    observations: tuple[Observation, Observation]
     samples: Samples
     drift: pd.DataFrame
     notes: list[str]
@@ -57,13 +57,13 @@ class Audit:
     def private(self) -> list[str]:
         """What R said about real data, which may quote its rows."""
         return [
-            f"{side}: {line}" for side, r in zip(_SIDES, self.readings, strict=True) for line in r.private
+            f"{side}: {line}" for side, r in zip(_SIDES, self.observations, strict=True) for line in r.private
         ]
 
     @property
     def results(self) -> pd.DataFrame:
-        """Both readings, told apart by `environment`."""
-        sides = zip(_SIDES, self.readings, strict=True)
+        """Both observations, told apart by `environment`."""
+        sides = zip(_SIDES, self.observations, strict=True)
         return pd.concat([r.results.assign(environment=side) for side, r in sides], ignore_index=True)
 
     @property
@@ -71,7 +71,7 @@ class Audit:
         """Each audited package as the receipts of R's replies gave it."""
         rows = [
             {"package": name}
-            | {side: r.loaded.get(name, "not loaded") for side, r in zip(_SIDES, self.readings, strict=True)}
+            | {side: r.loaded.get(name, "not loaded") for side, r in zip(_SIDES, self.observations, strict=True)}
             | {"source": installed.source, "sha256": installed.sha256[:16]}
             for name in self.audited
             for installed in [self.environments[1].packages[name]]
@@ -148,7 +148,7 @@ class Audit:
     @property
     def _functions(self) -> dict[str, int]:
         """How many of each package's were compared."""
-        before, after = (reading.interfaces for reading in self.readings)
+        before, after = (reading.interfaces for reading in self.observations)
         return {package: len(before[package] | after[package]) for package in before if package in after}
 
     def _changed(self, kind: str) -> pd.DataFrame:
@@ -183,7 +183,7 @@ def publish(audit: Audit, out: Path, study: str | None, replicates: int) -> None
     declared = audit.declaration.study
     described = {
         side: environment.describe() | {"loaded": dict(sorted(reading.loaded.items()))}
-        for side, environment, reading in zip(_SIDES, audit.environments, audit.readings, strict=True)
+        for side, environment, reading in zip(_SIDES, audit.environments, audit.observations, strict=True)
     }
     moved = audit.drift[audit.drift["changed"] & (audit.drift["kind"] == "number")]
     every_move = Section(

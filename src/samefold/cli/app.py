@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from samefold.cli import audit, env, explain, fixtures, init, judge, run
-from samefold.errors import SamefoldError
+from samefold.core.errors import SamefoldError
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None

@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from samefold.bridge.environment import REnvironment, cache, ensure, pinned_sources, pins, planned_versions
-from samefold.errors import SetupError, listing
+from samefold.r.environment import REnvironment, ensure, pinned_sources, pins, planned_versions
+from samefold.r.environment import cache
+from samefold.core.errors import SetupError, listing
 
 app = typer.Typer(help="Install, inspect and use the pinned R environment.", no_args_is_help=True)
 
@@ -62,7 +63,7 @@ def info(
 @app.command()
 def lock() -> None:
     """Solve containers/pins.toml again for this platform, and rewrite the locks."""
-    from samefold.bridge.environment.locking import write_locks
+    from samefold.r.environment.locking import write_locks
 
     for path in write_locks():
         typer.echo(f"Wrote {path}")

@@ -18,6 +18,6 @@ def explain(
     reference: Annotated[str | None, typer.Option(help="The other method.")] = None,
 ) -> None:
     """Find the first stage at which two methods part, and the switches that close the gap."""
-    from samefold import api
+    from samefold.api import studies
 
-    typer.echo(api.explain(run, replicate, scenario=scenario, subject=subject, reference=reference))
+    typer.echo(studies.explain(run, replicate, scenario=scenario, subject=subject, reference=reference))

@@ -11,11 +11,11 @@ import typer
 
 from samefold.cli.env import Requests
 from samefold.cli.read_settings import ReadSettings, read_settings
-from samefold.errors import InputError
+from samefold.core.errors import InputError
 
 if TYPE_CHECKING:
-    from samefold.scaffold import Outcome
-    from samefold.scaffold.asking import Doubt
+    from samefold.init import Outcome
+    from samefold.init.asking import Doubt
 
 _GUESSED = ("data", "data.long", "plans")
 
@@ -43,7 +43,7 @@ def init(
     time_limit: Annotated[float, typer.Option(min=1, help="Seconds for which a script may run.")] = 3600,
 ) -> None:
     """Write a study file for a data file, or run an R script and write a study that reproduces it."""
-    from samefold.scaffold import from_script
+    from samefold.init import from_script
 
     out = out or Path(f"{Path(file.name.removesuffix('.gz')).stem}.toml")
     if out.suffix != ".toml":
@@ -66,16 +66,16 @@ def init(
 
 
 def _ask(doubt: Doubt) -> str:
-    from samefold.scaffold.draft import printable
+    from samefold.study.draft import printable
 
     return str(typer.prompt(f"{printable(str(doubt))}\n--{doubt.role}", prompt_suffix=" "))
 
 
 def _propose(file: Path, out: Path, r: list[str], read: dict[str, Any], roles: dict[str, str | None]) -> None:
-    from samefold.scaffold import from_data
-    from samefold.scaffold.asking import Given
-    from samefold.scaffold.draft import printable
-    from samefold.toml_text import toml_value
+    from samefold.init import from_data
+    from samefold.init.asking import Given
+    from samefold.study.draft import printable
+    from samefold.core.toml_text import toml_value
 
     at_terminal = sys.stdin.isatty() and sys.stdout.isatty()
     proposal = from_data(file, out, r=r, read=read, given=Given(**roles), ask=_ask if at_terminal else None)
@@ -98,7 +98,7 @@ def _propose(file: Path, out: Path, r: list[str], read: dict[str, Any], roles: d
 
 
 def _print_outcome(outcome: Outcome) -> None:
-    from samefold.scaffold.writing import rows_path
+    from samefold.init.writing import rows_path
 
     if outcome.run is None or outcome.study is None or outcome.answers is None:
         typer.echo(f"\nError: {outcome.label}: {outcome.refusal}", err=True)

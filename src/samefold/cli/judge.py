@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from samefold.cli.read_settings import ReadSettings, read_settings
-from samefold.errors import InputError
+from samefold.core.errors import InputError
 
 
 def judge(

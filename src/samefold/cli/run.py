@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from samefold.cli.env import Requests
-from samefold.errors import InputError
+from samefold.core.errors import InputError
 
 if TYPE_CHECKING:
     from samefold.study.declaration import Declaration
@@ -46,7 +46,7 @@ def run(
     ] = None,
 ) -> None:
     """Run or resume a study, and judge it."""
-    from samefold.api import declare
+    from samefold.api.studies import declare
     from samefold.cli.run_summary import print_overviews, print_run
     from samefold.running import run_study
 
@@ -84,8 +84,8 @@ def run(
 def _in_container(
     study: str, declaration: Declaration, out: Path, passed_on: list[str], memory: str | None
 ) -> int:
-    from samefold.container import run_in_container
-    from samefold.study.model import BUILT_IN, study_path
+    from samefold.execution.container import run_in_container
+    from samefold.study.study_file import BUILT_IN, study_path
 
     path = study_path(study)
     releases = declaration.setup.requests

@@ -9,11 +9,11 @@ from rich.table import Table
 
 from samefold.cli.summary import print_verdicts
 from samefold.explain import unmatched
-from samefold.host.quotes import WITHHELD
-from samefold.private_log import PRIVATE_LOG, brief
-from samefold.report.sections import fault_readings
+from samefold.core.quotes import WITHHELD
+from samefold.io.private_log import PRIVATE_LOG, brief
+from samefold.run_sections import fault_readings
 from samefold.running import Run
-from samefold.study.preflight import Overview
+from samefold.execution.preflight import Overview
 
 _MOST_ROWS = 60
 

@@ -102,7 +102,7 @@ def _print(
 
 def _warnings(results: pd.DataFrame) -> list[str]:
     """For each method, its commonest messages. Known faults are told apart."""
-    from samefold.methods.faults import FAULTS
+    from samefold.causal.options.faults import FAULTS
     from samefold.verdicts.accounting import warning_table
 
     table = warning_table(results)
@@ -118,7 +118,7 @@ def _warnings(results: pd.DataFrame) -> list[str]:
 
 
 def _remarks(verdicts: Verdicts) -> list[str]:
-    from samefold.verdicts.conventions import CONVENTIONS
+    from samefold.verdicts.weighting import CONVENTIONS
 
     remarks = []
     for method, rows in verdicts.failures.groupby("method", sort=False):

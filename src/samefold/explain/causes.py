@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-from samefold.data.nodes import Nodes
-from samefold.data.sample import Sample
-from samefold.estimators.registry import PYTHON_METHODS
-from samefold.explain.gaps import SOLVER_SIZED, Yardstick
+from samefold.causal.wide.nodes import Nodes
+from samefold.causal.wide.cohort import Cohort
+from samefold.causal.estimators.registry import PYTHON_METHODS
+from samefold.explain.gaps import SOLVER_SIZED, Tolerances
 from samefold.explain.stages import Shown
-from samefold.explain.switches import Found, Search, Setting
-from samefold.methods.conventions import Releases, resolve
-from samefold.methods.options import SWITCHES, Options
-from samefold.study.methods import Method
+from samefold.explain.search import Found, Search, Setting
+from samefold.causal.options.presets import Releases, resolve
+from samefold.causal.options.switches import SWITCHES, Options
+from samefold.study.method_tables import Method
 from samefold.verdicts.design import PARTS
 
 _NO_SEARCH = "No search of switches is made for these methods. Compare their resolved settings in the report."
@@ -40,9 +40,9 @@ class Cause:
 
 
 def find_cause(
-    subject: Side, reference: Side, whole: Sample, yardstick: Yardstick, releases: Releases, seconds: float
+    subject: Side, reference: Side, whole: Cohort, tolerances: Tolerances, releases: Releases, seconds: float
 ) -> Cause:
-    unsearched = Cause(_solver_sized(subject, reference, yardstick) or [_NO_SEARCH], {})
+    unsearched = Cause(_solver_sized(subject, reference, tolerances) or [_NO_SEARCH], {})
     if not isinstance(whole.roles, Nodes):
         return unsearched
     # The side to change is Python's if there is one, since R has no switches.
@@ -54,15 +54,15 @@ def find_cause(
     )
     if base.setting is None and not base.method.plugin:
         return unsearched
-    search = Search(setting, whole, goal.fit, yardstick, releases, seconds)
+    search = Search(setting, whole, goal.fit, tolerances, releases, seconds)
     found = search.towards(goal.setting) if goal.setting else None
     if found is None and (goal.method.plugin or search.fit({}) is not None):
         found = search.blindly()
     if found is None:
-        return Cause(_unexplained(base, goal, search) + _solver_sized(base, goal, yardstick), {})
+        return Cause(_unexplained(base, goal, search) + _solver_sized(base, goal, tolerances), {})
     if base.setting and not base.method.r and not goal.method.plugin and found.exact:
         return _python_can_follow(base, goal, found)
-    return _engine_reproduces(base, goal, setting, found, yardstick)
+    return _engine_reproduces(base, goal, setting, found, tolerances)
 
 
 def _meanings(found: Found) -> list[str]:
@@ -88,7 +88,7 @@ def _python_can_follow(base: Side, goal: Side, found: Found) -> Cause:
     return Cause(findings, found.changes, base.name)
 
 
-def _engine_reproduces(base: Side, goal: Side, setting: Setting, found: Found, yardstick: Yardstick) -> Cause:
+def _engine_reproduces(base: Side, goal: Side, setting: Setting, found: Found, tolerances: Tolerances) -> Cause:
     findings = []
     if found.changes:
         start = f"{base.name}'s settings" if base.setting else "its defaults"
@@ -102,9 +102,9 @@ def _engine_reproduces(base: Side, goal: Side, setting: Setting, found: Found, y
         findings += [f"The built-in engine comes close to {goal.name} with its defaults."] * (
             not found.changes
         )
-        findings += _solver_sized(base, goal, yardstick)
+        findings += _solver_sized(base, goal, tolerances)
     elif not found.exact:
-        gaps = [gap for part, gap in yardstick.gaps(found.fit, goal.fit).items() if part in PARTS]
+        gaps = [gap for part, gap in tolerances.gaps(found.fit, goal.fit).items() if part in PARTS]
         gap = max(gaps, key=lambda gap: gap.size / gap.se if gap.size else 0)
         findings.append(
             f"No switch closes the gap that remains between the engine and {goal.name}: {gap.size:.2g} in "
@@ -128,8 +128,8 @@ def _engine_reproduces(base: Side, goal: Side, setting: Setting, found: Found, y
     )
 
 
-def _solver_sized(one: Side, other: Side, yardstick: Yardstick) -> list[str]:
-    if not yardstick.nearly_agree(one.fit, other.fit):
+def _solver_sized(one: Side, other: Side, tolerances: Tolerances) -> list[str]:
+    if not tolerances.nearly_agree(one.fit, other.fit):
         return []
     return [
         f"The gap between the two is under {SOLVER_SIZED:.0%} of a standard error. {_solver_advice(one, other)}"

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from samefold.explain.stages import Check
-from samefold.methods.options import SWITCHES
-from samefold.toml_text import toml_key, toml_value
+from samefold.causal.options.switches import SWITCHES
+from samefold.core.toml_text import toml_key, toml_value
 
 
 @dataclass(frozen=True, repr=False)

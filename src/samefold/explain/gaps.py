@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from samefold.methods.fit import Estimate, Fit
+from samefold.core.fit import Estimate, Fit
 from samefold.verdicts.design import PARTS
 from samefold.verdicts.matching import WITH_INTERVAL, Quantity, implied_tolerance
 
@@ -29,7 +29,7 @@ class Gap:
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class Tolerances:
     """The comparison's tolerance for each estimand that both sides have, and the quantities that it compares."""
 
     tolerances: Mapping[str, float]

@@ -7,15 +7,15 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 
-from samefold.data.sample import Sample
-from samefold.errors import FitError, InputError, SamefoldError, listing, suggest
+from samefold.causal.wide.cohort import Cohort
+from samefold.core.errors import FitError, InputError, SamefoldError, listing, suggest
 from samefold.explain.causes import Side, find_cause
 from samefold.explain.explanation import Explanation
-from samefold.explain.gaps import Yardstick
+from samefold.explain.gaps import Tolerances
 from samefold.explain.stages import compare_stages
-from samefold.methods.faults import FAULTS
-from samefold.methods.fit import ESTIMATE_COLUMNS, Estimate, Fit
-from samefold.study.bench import Bench
+from samefold.causal.options.faults import FAULTS
+from samefold.core.fit import ESTIMATE_COLUMNS, Estimate, Fit
+from samefold.execution.workers import Workers
 from samefold.study.declaration import Declaration
 from samefold.study.scenarios import Scenario
 from samefold.verdicts import Comparison
@@ -36,7 +36,7 @@ class Case:
     replicate: int
     comparison: Comparison
     rows: pd.DataFrame
-    yardstick: Yardstick
+    tolerances: Tolerances
     badness: float
     matches: bool  # on this replicate, in the estimands that both have
     shortfall: str  # what the subject lacks
@@ -78,27 +78,27 @@ def explain_live(
     case = _worst_case(
         declaration, results, _comparisons(declaration, subject, reference), replicate, scenario
     )
-    with Bench(declaration.setup) as bench:
+    with Workers(declaration.setup) as workers:
         try:
-            whole = bench.sampler(case.scenario).sample(case.replicate)
+            whole = workers.sampler(case.scenario).sample(case.replicate)
         except FitError as error:
             return Explanation(*case.names, case.scenario.name, case.replicate, False, findings=[str(error)])
         if any(method.r for method in case.scenario.methods.values()):
-            (whole,) = bench.share([whole])
-        sides = [_refitted(case.scenario, name, whole, bench) for name in case.names]
+            (whole,) = workers.share([whole])
+        sides = [_refitted(case.scenario, name, whole, workers) for name in case.names]
         for side in sides:
             stored = case.stored(side.name)
             if (
                 stored.estimates
                 and side.fit.estimates
-                and case.yardstick.tolerances
-                and not case.yardstick.agree(side.fit, stored)
+                and case.tolerances.tolerances
+                and not case.tolerances.agree(side.fit, stored)
             ):
                 raise InputError(
                     f"{side.name} no longer gives the numbers that this run stored: its data or code has changed, "
                     "or it is random. Run the study again, then explain it."
                 )
-        explanation = _explain(case, sides[0], sides[1], whole, bench, _SEARCH_SECONDS)
+        explanation = _explain(case, sides[0], sides[1], whole, workers, _SEARCH_SECONDS)
     if declaration.release in (None, version("samefold")):
         return explanation
     remark = f"All this is under the defaults of samefold {declaration.release}, which made the run."
@@ -106,7 +106,7 @@ def explain_live(
 
 
 def explain_stored(
-    declaration: Declaration, results: pd.DataFrame, paired: pd.DataFrame, bench: Bench
+    declaration: Declaration, results: pd.DataFrame, paired: pd.DataFrame, workers: Workers
 ) -> Explanation | None:
     """For the report. Neither R nor a plug-in is run again: the engine stands in where it gives the same numbers."""
     failing = unmatched(paired)
@@ -125,9 +125,9 @@ def explain_stored(
         python = [name for name in case.names if not case.scenario.methods[name].in_own_process]
         if case.rows.loc[case.rows["method"].isin(python), "seconds"].max() > _REPORT_SECONDS:
             return None
-        whole = bench.sampler(case.scenario).sample(case.replicate)
-        sides = [_stood_in(case, name, whole, bench) for name in case.names]
-        explanation = _explain(case, sides[0], sides[1], whole, bench, _REPORT_SECONDS)
+        whole = workers.sampler(case.scenario).sample(case.replicate)
+        sides = [_stood_in(case, name, whole, workers) for name in case.names]
+        explanation = _explain(case, sides[0], sides[1], whole, workers, _REPORT_SECONDS)
     except SamefoldError:
         return None  # the verdict stands without it, and `samefold explain` gives the reason
     emulated = [side.name for side in sides if side.method.r and side.fit.stages]
@@ -141,30 +141,30 @@ def explain_stored(
     )
 
 
-def _refitted(scenario: Scenario, name: str, whole: Sample, bench: Bench) -> Side:
+def _refitted(scenario: Scenario, name: str, whole: Cohort, workers: Workers) -> Side:
     method = scenario.methods[name]
     sample = method.view(whole)
     if method.usage.takes:
-        giver = _refitted(scenario, method.usage.takes, whole, bench)
-        if not giver.fit.tables:
-            return replace(giver, name=name, fit=replace(giver.fit, estimates=[], status="error"))
-        sample = replace(sample, tables=giver.fit.tables)
-    return Side(name, sample, bench.fit(method, sample, detail=True), method, bench.resolved(method, sample))
+        supplier = _refitted(scenario, method.usage.takes, whole, workers)
+        if not supplier.fit.tables:
+            return replace(supplier, name=name, fit=replace(supplier.fit, estimates=[], status="error"))
+        sample = replace(sample, tables=supplier.fit.tables)
+    return Side(name, sample, workers.fit(method, sample, detail=True), method, workers.resolved(method, sample))
 
 
-def _stood_in(case: Case, name: str, whole: Sample, bench: Bench) -> Side:
+def _stood_in(case: Case, name: str, whole: Cohort, workers: Workers) -> Side:
     method, stored = case.scenario.methods[name], case.stored(name)
     sample = method.view(whole)
-    side = Side(name, sample, stored, method, bench.resolved(method, sample))
-    if side.setting and stored.estimates and case.yardstick.tolerances:
+    side = Side(name, sample, stored, method, workers.resolved(method, sample))
+    if side.setting and stored.estimates and case.tolerances.tolerances:
         with suppress(SamefoldError):
             fit = side.setting.fit(whole, {}, detail=True)
-            stored.stages = fit.stages if case.yardstick.agree(fit, stored) else {}
+            stored.stages = fit.stages if case.tolerances.agree(fit, stored) else {}
     return side
 
 
 def _explain(
-    case: Case, subject: Side, reference: Side, whole: Sample, bench: Bench, seconds: float
+    case: Case, subject: Side, reference: Side, whole: Cohort, workers: Workers, seconds: float
 ) -> Explanation:
     where, sides = (*case.names, case.scenario.name, case.replicate), (subject, reference)
     failures = [
@@ -172,7 +172,7 @@ def _explain(
         for side in sides
         if not side.fit.estimates
     ]
-    if failures or not case.yardstick.tolerances:
+    if failures or not case.tolerances.tolerances:
         return Explanation(*where, False, findings=failures or ["They have nothing in common to compare."])
     findings = [f"{side.name} failed numerically." for side in sides if side.fit.status == "numerical"]
     findings += filter(None, [case.shortfall])
@@ -180,20 +180,20 @@ def _explain(
         findings.append(
             f"In {' and '.join(s.name for s in sides if code in s.fit.faults)}: {FAULTS[code].reading}"
         )
-    checks = compare_stages(subject, reference, case.yardstick)
-    if case.yardstick.agree(subject.fit, reference.fit):
+    checks = compare_stages(subject, reference, case.tolerances)
+    if case.tolerances.agree(subject.fit, reference.fit):
         sound = all(side.fit.status == "ok" for side in sides)
         if sound and not case.matches:
             findings.append(
                 "Their numbers agree as far as they go, but a standard error or interval is absent, or the run "
                 "stored no answer here. What is absent cannot match."
             )
-        if "interval" in case.comparison.parts and "interval" not in case.yardstick.parts:
+        if "interval" in case.comparison.parts and "interval" not in case.tolerances.parts:
             findings.append("Neither gives intervals, so none were compared.")
         elif case.comparison.parts != PARTS:
             findings.append(f"Only the {in_words(case.comparison.parts)} were compared.")
         return Explanation(*where, sound and case.matches and not case.shortfall, checks, findings=findings)
-    cause = find_cause(subject, reference, whole, case.yardstick, bench.releases, seconds)
+    cause = find_cause(subject, reference, whole, case.tolerances, workers.releases, seconds)
     return Explanation(*where, False, checks, cause.switches, cause.method, findings + cause.findings)
 
 
@@ -266,7 +266,7 @@ def _case(scenario: Scenario, comparison: Comparison, rows: pd.DataFrame) -> Cas
         int(replicates[worst]),
         comparison,
         rows[rows["replicate"] == replicates[worst]],
-        Yardstick(tolerances, compared),
+        Tolerances(tolerances, compared),
         np.inf if pairing.lacking else badness[worst],
         bool(badness[worst] <= 1),
         pairing.shortfall,

@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from samefold.arrays import Floats
-from samefold.data.nodes import Nodes
-from samefold.data.sample import Sample
-from samefold.explain.gaps import Yardstick
-from samefold.methods.fit import Fit, Stage
+from samefold.core.arrays import Floats
+from samefold.causal.wide.nodes import Nodes
+from samefold.causal.wide.cohort import Cohort
+from samefold.explain.gaps import Tolerances
+from samefold.core.fit import Fit, Stage
 from samefold.verdicts.matching import SHARE_OF_RANGE
 
 _WORST_ROWS = 5
@@ -39,15 +39,15 @@ class Shown:
     """One side: the sample as it saw it, and its fit."""
 
     name: str
-    sample: Sample
+    sample: Cohort
     fit: Fit
 
 
-def compare_stages(subject: Shown, reference: Shown, yardstick: Yardstick) -> list[Check]:
+def compare_stages(subject: Shown, reference: Shown, tolerances: Tolerances) -> list[Check]:
     checks = [_data(subject, reference)]
     if isinstance(subject.sample.roles, Nodes):
         checks += _per_row(subject, reference)
-    for part, gap in yardstick.gaps(subject.fit, reference.fit).items():
+    for part, gap in tolerances.gaps(subject.fit, reference.fit).items():
         where = f"the degrees of freedom of {gap.estimand}" if part == "df" else gap.estimand
         checks.append(Check(_FINAL_STAGES[part], "agrees" if gap.excess <= 1 else "differs", where, gap.size))
     return checks
@@ -123,7 +123,7 @@ def _magnitude(stage: Stage, values: Floats, unit: float) -> Floats | float:
     return np.fmax(np.abs(values), unit) if stage.name in ("mechanism", "influence") else unit
 
 
-def _node(name: str, number: int, sample: Sample) -> str:
+def _node(name: str, number: int, sample: Cohort) -> str:
     if not number:
         return ""
     visits = sample.nodes.visits

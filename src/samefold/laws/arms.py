@@ -10,10 +10,10 @@ import numpy as np
 from pydantic import Field
 from scipy.special import expit, softmax
 
-from samefold.arrays import Floats
+from samefold.core.arrays import Floats
 from samefold.laws.law import Law, Policy, bernoulli, checked, planned
 from samefold.laws.quadrature import if_exact, normal_points
-from samefold.settings import Settings
+from samefold.core.settings import Settings
 
 
 class Parameters(Settings):

@@ -9,10 +9,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from samefold.arrays import Floats
+from samefold.core.arrays import Floats
 from samefold.laws.law import Columns, Law, Policy, bernoulli, chance, checked, planned
 from samefold.laws.quadrature import NORMAL_EDGES, normal_density, split_rule
-from samefold.settings import Settings
+from samefold.core.settings import Settings
 
 
 class Parameters(Settings):

@@ -6,10 +6,10 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import expit
 
-from samefold.arrays import Floats
+from samefold.core.arrays import Floats
 from samefold.laws.law import Law, Policy, bernoulli, checked, planned
 from samefold.laws.quadrature import if_exact, normal_density, normal_points, panels
-from samefold.settings import Settings
+from samefold.core.settings import Settings
 
 
 class Parameters(Settings):

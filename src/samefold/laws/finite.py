@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from samefold.arrays import Floats, Mask
-from samefold.errors import InputError
+from samefold.core.arrays import Floats, Mask
+from samefold.core.errors import InputError
 from samefold.laws.law import Columns, Law, Parameters, Policy, checked, planned
 
 

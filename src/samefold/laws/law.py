@@ -6,9 +6,9 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from samefold.arrays import Floats
-from samefold.errors import InputError, listing
-from samefold.settings import Settings
+from samefold.core.arrays import Floats
+from samefold.core.errors import InputError, listing
+from samefold.core.settings import Settings
 
 Columns = Mapping[str, Floats]
 Parameters = TypeVar("Parameters", bound=Settings)

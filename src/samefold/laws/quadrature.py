@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samefold.arrays import Floats
+from samefold.core.arrays import Floats
 from samefold.laws.law import Columns
 
 # Every decision that a plan can take at these covariate values: one row per decision, one column per point.

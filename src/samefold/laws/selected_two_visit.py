@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from samefold.arrays import Floats
+from samefold.core.arrays import Floats
 from samefold.laws.law import Columns, Law, NoParameters, Policy, bernoulli, chance, checked, planned
 from samefold.laws.quadrature import NORMAL_EDGES, normal_density, split_rule
 

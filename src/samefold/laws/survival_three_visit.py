@@ -8,10 +8,10 @@ from typing import Literal
 
 from scipy.special import expit
 
-from samefold.arrays import Floats
+from samefold.core.arrays import Floats
 from samefold.laws.finite import FiniteModel, Node, finite_law
 from samefold.laws.law import Columns
-from samefold.settings import Settings
+from samefold.core.settings import Settings
 
 _VISITS = (1, 2, 3)
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from samefold.arrays import Floats
+from samefold.core.arrays import Floats
 from samefold.laws.law import Law, bernoulli, checked
 from samefold.laws.quadrature import normal_density
-from samefold.settings import Settings
+from samefold.core.settings import Settings
 
 _VISITS = 5
 _BASELINE_HAZARD = 0.12

@@ -64,7 +64,7 @@ def _margin(floor: float, ceiling: float) -> str:
 
 
 @dataclass(frozen=True)
-class Entry:
+class TableCell:
     """One cell of a table."""
 
     text: str = ""
@@ -77,7 +77,7 @@ class Entry:
 @dataclass(frozen=True)
 class Table:
     header: list[str]
-    rows: list[list[Entry]]
+    rows: list[list[TableCell]]
     caption: str = ""
     omitted: int = 0
 
@@ -89,7 +89,7 @@ class Table:
             [show(value, digits) for value in row] for row in frame.head(MOST_ROWS).itertuples(index=False)
         ]
         filled = [i for i in range(frame.shape[1]) if any(row[i] for row in texts)]
-        rows = [[Entry(row[i], numeric=numeric[i]) for i in filled] for row in texts]
+        rows = [[TableCell(row[i], numeric=numeric[i]) for i in filled] for row in texts]
         return cls([str(frame.columns[i]) for i in filled], rows, caption, len(frame) - len(rows))
 
 

@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from samefold.report import findings, replicates
-from samefold.report.blocks import Block, Entry, Table
+from samefold.report import replicates
+from samefold.report import verdict_blocks
+from samefold.report.blocks import Block, TableCell, Table
 from samefold.report.wording import MARKS, show
 from samefold.verdicts import Margins, Verdicts
 from samefold.verdicts.cells import split_cells
@@ -50,7 +51,7 @@ def render(
     fits = None if results is None else prepare(results, margins.nominal_coverage)[0]
     blocks = [
         *(replicates.side_by_side(fits) if fits is not None else ()),
-        *(findings.agreement(verdicts) if verdicts else ()),
+        *(verdict_blocks.agreement(verdicts) if verdicts else ()),
         *([explanation.block()] if explanation else ()),
         *(_monte_carlo(verdicts, fits) if verdicts else ()),
         *(section.block() for section in sections),
@@ -80,12 +81,12 @@ def render(
 
 def _monte_carlo(verdicts: Verdicts, fits: pd.DataFrame | None) -> Iterator[Block]:
     cells = None if fits is None else split_cells(fits)
-    yield from findings.equivalence(verdicts)
+    yield from verdict_blocks.equivalence(verdicts)
     yield from replicates.bland_altman(verdicts, cells) if cells else ()
-    yield from findings.truth(verdicts)
+    yield from verdict_blocks.truth(verdicts)
     yield from replicates.coverage(verdicts, cells) if cells else ()
-    yield from findings.conventions(verdicts)
-    yield from findings.properties(verdicts)
+    yield from verdict_blocks.conventions(verdicts)
+    yield from verdict_blocks.properties(verdicts)
 
 
 def _settings(settings: Mapping[str, Mapping[str, Any]]) -> Table:
@@ -93,7 +94,7 @@ def _settings(settings: Mapping[str, Mapping[str, Any]]) -> Table:
     for option in dict.fromkeys(option for resolved in settings.values() for option in resolved):
         values = [show(resolved.get(option), _SETTING_DIGITS) for resolved in settings.values()]
         differs = "differs" if len(set(values) - {""}) > 1 else ""
-        rows.append([Entry(option, differs), *(Entry(value or "–") for value in values)])
+        rows.append([TableCell(option, differs), *(TableCell(value or "–") for value in values)])
     return Table(["option", *settings], rows)
 
 
@@ -104,7 +105,7 @@ def _provenance(provenance: Mapping[str, Any], verdicts: Verdicts | None, comman
         changed = design.margins.model_dump(exclude_defaults=True) or "the defaults"
         judged_by = {"seed": design.seed, "policy": design.policy, "margins": changed}
         facts = judged_by | {"margins digest": design.margins.digest} | facts
-    rows = [[Entry(name), Entry(show(value, _SETTING_DIGITS))] for name, value in facts.items()]
+    rows = [[TableCell(name), TableCell(show(value, _SETTING_DIGITS))] for name, value in facts.items()]
     if not rows and not command:
         return []
     paragraphs = ["This command reproduces the report:"] if command else []

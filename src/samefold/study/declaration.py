@@ -8,13 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from samefold.bridge.environment import anchored
-from samefold.data import limits
-from samefold.errors import InputError, listing, suggest
-from samefold.study.bench import RSetup
-from samefold.study.model import BUILT_IN, Study
-from samefold.study.plugins import find_plugin
-from samefold.study.samples import r_data_set
+from samefold.r.environment import anchored
+from samefold.core import limits
+from samefold.core.errors import InputError, listing, suggest
+from samefold.execution.workers import RSetup
+from samefold.study.study_file import BUILT_IN, Study
+from samefold.execution.python_plugin import find_plugin
+from samefold.execution.sampling import r_data_set
 from samefold.study.scenarios import Scenario, expand
 from samefold.verdicts.design import Design, Margins, selects
 

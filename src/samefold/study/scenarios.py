@@ -6,15 +6,15 @@ from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
-from samefold.data import limits
-from samefold.data.nodes import Nodes
-from samefold.data.prepare import Question
-from samefold.errors import InputError, raise_problems, suggest
+from samefold.core import limits
+from samefold.causal.wide.nodes import Nodes
+from samefold.causal.wide.prepare import Question
+from samefold.core.errors import InputError, raise_problems, suggest
 from samefold.laws import LAWS
-from samefold.seeds import stream
-from samefold.study.methods import Method, make_methods
-from samefold.study.model import Origin, Study, Table, Variation
-from samefold.study.plugins import find_plugin
+from samefold.core.seeds import stream
+from samefold.study.method_tables import Method, make_methods
+from samefold.study.study_file import Origin, Study, Table, Variation
+from samefold.execution.python_plugin import find_plugin
 from samefold.verdicts.design import selects
 
 Parsed = TypeVar("Parsed")

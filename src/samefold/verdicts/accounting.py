@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from samefold.errors import listing
+from samefold.core.errors import listing
 
 FAILURE_COLUMNS = ["scenario", "method", "reason", "failed", "attempted", "replicates", "message", "faults"]
 DIAGNOSTIC_COLUMNS = ["scenario", "method", "diagnostic", "mean", "mean_mcse", "min", "max"]

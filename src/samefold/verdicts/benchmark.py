@@ -11,8 +11,8 @@ import pandas as pd
 from pydantic import Field, PositiveFloat
 from scipy.special import ndtri
 
-from samefold.errors import raise_problems, suggest
-from samefold.settings import Settings
+from samefold.core.errors import raise_problems, suggest
+from samefold.core.settings import Settings
 from samefold.verdicts.benchmark_rankings import rankings, winners
 from samefold.verdicts.benchmark_scores import Scores, score_problems, scores
 

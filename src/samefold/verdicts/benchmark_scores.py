@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveFloat
 
-from samefold.errors import suggest
-from samefold.settings import Settings
+from samefold.core.errors import suggest
+from samefold.core.settings import Settings
 
 _PENALTY = 2 / 0.05
 _NOMINAL_WIDTH = 3.92  # of a 95% interval, in RMSEs

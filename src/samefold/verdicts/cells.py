@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from samefold.arrays import Floats, Mask
-from samefold.methods.fit import BUILT_INTERVAL
+from samefold.core.arrays import Floats, Mask
+from samefold.core.fit import BUILT_INTERVAL
 
 # Faults of the code or the machine. They say nothing about the sample, so none is ever allowed.
 ACCIDENTS = ("error", "crashed", "timeout")

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, model_validator
 
-from samefold.files import json_digest
-from samefold.settings import Settings
+from samefold.core.files import json_digest
+from samefold.core.settings import Settings
 
 Part = Literal["estimate", "se", "interval"]
 PARTS: tuple[Part, ...] = ("estimate", "se", "interval")

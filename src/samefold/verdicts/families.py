@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from samefold.errors import InputError
+from samefold.core.errors import InputError
 from samefold.verdicts.cells import Cell
 from samefold.verdicts.clauses import Clause, Route, above, below
 from samefold.verdicts.design import Part, Property, Transform

@@ -7,10 +7,10 @@ from html import escape
 import numpy as np
 import pandas as pd
 
-from samefold.errors import raise_problems, suggest
+from samefold.core.errors import raise_problems, suggest
 from samefold.verdicts.accounting import diagnostic_table, failure_table
 from samefold.verdicts.cells import Key, split_cells
-from samefold.verdicts.conventions import convention_rows
+from samefold.verdicts.weighting import convention_rows
 from samefold.verdicts.design import Design, selects
 from samefold.verdicts.headline import headline
 from samefold.verdicts.montecarlo import MonteCarlo

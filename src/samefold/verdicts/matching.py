@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtri
 
-from samefold.arrays import Floats, Mask
-from samefold.methods.fit import BUILT_INTERVAL
+from samefold.core.arrays import Floats, Mask
+from samefold.core.fit import BUILT_INTERVAL
 from samefold.verdicts.cells import ACCIDENTS, Cell
 from samefold.verdicts.design import PARTS, Comparison, Part
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri, stdtrit
 
-from samefold.arrays import Floats
-from samefold.files import json_digest
+from samefold.core.arrays import Floats
+from samefold.core.files import json_digest
 from samefold.verdicts.design import Margins
 
 # With fewer replicates an interval is still reported, but it misses too often to decide anything.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from samefold.errors import listing, raise_problems
+from samefold.core.errors import listing, raise_problems
 from samefold.verdicts.cells import Cell, Key
 from samefold.verdicts.design import Comparison, restricted
 from samefold.verdicts.equivalence import Equivalence

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from samefold.arrays import Floats
+from samefold.core.arrays import Floats
 from samefold.verdicts.cells import ACCIDENTS, Cell
 from samefold.verdicts.clauses import Clause, Route, Ruling, above
 from samefold.verdicts.montecarlo import FEWEST_FOR_STUDENT, MonteCarlo, Statistic

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from samefold.errors import InputError
+from samefold.core.errors import InputError
 from samefold.verdicts import families
 from samefold.verdicts.cells import Key
 from samefold.verdicts.clauses import Clause, Route, Ruling, within

@@ -5,8 +5,8 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from samefold.errors import InputError, listing, raise_problems, suggest
-from samefold.methods.fit import BUILT_INTERVAL, Status
+from samefold.core.errors import InputError, listing, raise_problems, suggest
+from samefold.core.fit import BUILT_INTERVAL, Status
 from samefold.verdicts.cells import EXTRAS, Key, half_width
 from samefold.verdicts.usual_columns import refuse_unread_limits, with_own_names
 

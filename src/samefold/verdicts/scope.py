@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from samefold.errors import listing
+from samefold.core.errors import listing
 from samefold.verdicts.cells import Cell, Key
 from samefold.verdicts.design import selects
 from samefold.verdicts.matching import NOUNS, WITH_INTERVAL, default_tolerance

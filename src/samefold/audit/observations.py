@@ -1,0 +1,79 @@
+"""Everything that one environment gives on the audit's samples."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from samefold.r.environment import REnvironment
+from samefold.r.messages import Request
+from samefold.r.receipts import TRANSPORT, needed_by
+from samefold.core.console import progress_bar
+from samefold.core.errors import SetupError
+from samefold.execution.refitting import FitKey, Refitter, narrowed
+from samefold.fixtures.frozen_samples import Samples
+from samefold.core.fit import Fit
+from samefold.execution.workers import RSetup
+from samefold.study.method_tables import Method
+from samefold.study.scenarios import Scenario
+
+Functions = dict[str, dict[str, str]]  # each one's arguments in order, with their defaults
+
+
+@dataclass(frozen=True)
+class Observation:
+    results: pd.DataFrame
+    fits: dict[FitKey, Fit]
+    loaded: dict[str, str]  # the version of each package that a fit loaded
+    interfaces: dict[str, Functions]  # of each audited package that the environment has
+    presets: dict[str, str]
+    private: list[str]  # the texts that are withheld from `results`
+
+
+def read(
+    label: str,
+    setup: RSetup,
+    scenarios: Sequence[Scenario],
+    samples: Samples,
+    audited: Collection[str],
+    first: Observation | None = None,
+) -> Observation:
+    """Fit every R method afresh. Python's fits and presets are those of the `first` reading, if there is one."""
+    by_name = {scenario.name: scenario for scenario in scenarios}
+    known = {
+        key: fit
+        for key, fit in (first.fits if first else {}).items()
+        if key.scenario in by_name
+        and not any(method.r for method in narrowed(by_name[key.scenario], [key.method]).methods.values())
+    }
+    presets = first.presets if first else None
+    with Refitter(setup, presets=presets, known=known, stages=True, withhold=True) as workers:
+        with progress_bar(label, sum(name in by_name for name, _ in samples)) as advance:
+            results = workers.results(scenarios, samples, advance)
+        installed = [name for name in audited if name in workers.environment.packages]
+        reply = workers.r_engine().call(Request("interface", {"packages": installed}))
+    if reply.error:
+        raise SetupError(f"R could not read the audited packages' arguments. {reply.error}")
+    interfaces = {
+        package: {name: dict(arguments) for name, arguments in dict(functions).items()}
+        for package, functions in dict(json.loads(reply.text[0])).items()
+    }
+    loaded = {name: workers.environment.releases[name] for name in TRANSPORT}
+    for fit in workers.fits.values():
+        loaded |= fit.loaded.packages if fit.loaded and fit.loaded.language == "R" else {}
+    return Observation(results, workers.fits, loaded, interfaces, workers.releases, workers.private)
+
+
+def affected(
+    scenarios: Sequence[Scenario], packages: Collection[str], *among: REnvironment
+) -> list[Scenario]:
+    """The scenarios that may load one of `packages`, by what the installed packages say that they need."""
+
+    def may_load(method: Method) -> bool:
+        if not method.r or method.owner:
+            return bool(method.r)  # one with a process of its own can load anything
+        own = [*method.r.packages, *TRANSPORT, *(["SuperLearner"] if method.learners else [])]
+        return any(not needed_by(own, environment).isdisjoint(packages) for environment in among)
+
+    return [scenario for scenario in scenarios if any(map(may_load, scenario.methods.values()))]

@@ -1,0 +1,31 @@
+"""Cross-fitted regressions on one predictor, which DR-TMLE repeats hundreds of times in a fit."""
+
+import numpy as np
+
+from samefold.core.arrays import Floats, Ints, Mask
+from samefold.causal.solvers.compiled import kernel
+from samefold.causal.solvers.glm import fit_on_rows
+from samefold.causal.solvers.logistic import probability
+from samefold.causal.solvers.rowwise import rows_where
+
+
+@kernel
+def cross_fit_one_predictor(
+    x: Floats, y: Floats, eligible: Mask, folds: Ints, logistic: bool, clip: bool
+) -> Floats:
+    """Each row's prediction of `y` from `x`, fitted on the `eligible` rows of the other folds, or else NaN.
+
+    With `clip`, `x` is first kept within its range on those rows.
+    """
+    design = np.ones((2, x.size))
+    design[1] = x
+    out = np.full(x.size, np.nan)
+    for fold in range(1, folds.max() + 1):
+        rows = rows_where(eligible & (folds != fold))
+        if rows.size:
+            intercept, slope = fit_on_rows(design, y, np.empty(0), rows, True, logistic, 100, True)[0]
+            low, high = (x[rows].min(), x[rows].max()) if clip else (-np.inf, np.inf)
+            for i in rows_where(folds == fold):
+                predictor = intercept + slope * min(max(x[i], low), high)
+                out[i] = probability(predictor) if logistic else predictor
+    return out

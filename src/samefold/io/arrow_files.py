@@ -1,0 +1,89 @@
+"""Samples in an uncompressed Arrow file, one record batch each. Both languages read this file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from samefold.io.columns import from_arrow, to_arrow, values_of
+from samefold.causal.wide.plans import plan_column
+from samefold.causal.wide.cohort import Cohort
+from samefold.core.errors import InputError
+
+
+def arrow_bytes(batches: Sequence[pa.RecordBatch]) -> bytes:
+    """Batches may lack columns, as when a rare dose is absent from one draw; these are left null."""
+    schema = pa.unify_schemas([batch.schema for batch in batches])
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_file(sink, schema) as writer:
+        for batch in batches:
+            present = set(batch.schema.names)
+            arrays = [batch[f.name] if f.name in present else pa.nulls(len(batch), f.type) for f in schema]
+            writer.write_batch(pa.RecordBatch.from_arrays(arrays, schema=schema))
+    return bytes(sink.getvalue())
+
+
+def compressed_bytes(table: pa.Table) -> bytes:
+    """For what is kept, rather than handed to R."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_file(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+        writer.write_table(table.combine_chunks())
+    return bytes(sink.getvalue())
+
+
+def samples_bytes(samples: Sequence[Cohort]) -> bytes:
+    batches = [to_arrow(sample.columns, sample.levels) for sample in samples]
+    ordered = {
+        field.name for batch in batches for field in batch.schema if pa.types.is_dictionary(field.type)
+    }
+    for name in ordered if len(samples) > 1 else ():
+        # A file has one dictionary for each column.
+        levels = pa.array(_merged(name, [sample.levels.get(name, ()) for sample in samples]), pa.string())
+        for index, batch in enumerate(batches):
+            if name in batch.schema.names:
+                codes = pc.index_in(batch[name].cast(pa.string()), levels)
+                column = pa.DictionaryArray.from_arrays(codes, levels)
+                batches[index] = batch.set_column(batch.schema.get_field_index(name), name, column)
+    return arrow_bytes(batches)
+
+
+def _merged(name: str, orders: Sequence[tuple[str, ...]]) -> list[str]:
+    """One order of levels that agrees with each draw's, whichever levels a draw lacks."""
+    sorter = TopologicalSorter[str]()
+    for order in dict.fromkeys(orders):
+        for position, level in enumerate(order):
+            sorter.add(level, *order[max(position - 1, 0) : position])
+    try:
+        return list(sorter.static_order())
+    except CycleError:
+        raise InputError(
+            f"The categories of {name!r} come in different orders in different draws. Give them one order."
+        ) from None
+
+
+def share(samples: Sequence[Cohort], path: Path) -> list[Cohort]:
+    """Write the samples for R, and return them as read back from that file."""
+    path.write_bytes(samples_bytes(samples))
+    with pa.OSFile(str(path)) as source:
+        reader = pa.ipc.open_file(source)
+        return [
+            restore(reader.get_batch(i).select(list(sample.columns)), sample)
+            for i, sample in enumerate(samples)
+        ]
+
+
+def restore(batch: pa.RecordBatch, roles_from: Cohort) -> Cohort:
+    """A sample with the values of `batch` and the roles of another."""
+    columns, levels = from_arrow(batch)
+    for plan in roles_from.modifies:
+        for treatment in levels.keys() & roles_from.nodes.treatments:
+            # A plan may use only some of a text treatment's levels, but shares its codes.
+            name = plan_column(plan, treatment)
+            codes = np.array([levels[treatment].index(level) for level in levels[name]], float)
+            columns[name] = values_of(columns[name], codes)
+            levels[name] = levels[treatment]
+    return replace(roles_from, columns=columns, levels=levels)
