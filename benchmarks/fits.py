@@ -14,8 +14,8 @@ from scipy.special import expit
 from timing import Finished, Row, command, cpu_seconds, r_script, require_equal
 
 import samefold as sf
-from samefold.io.arrow_files import arrow_bytes, samples_bytes
 from samefold.causal.wide.prepare import Question, prepare
+from samefold.io.arrow_files import arrow_bytes, samples_bytes
 from samefold.laws import LAWS
 
 ROLES = {
@@ -129,8 +129,8 @@ def lmtp_calls(folder: Path) -> Iterator[Row]:
 
 
 def trials(folder: Path) -> Iterator[Row]:
-    from samefold.causal.visits.person_visits import person_visits
     from samefold.causal.trials import TRIAL_METHODS
+    from samefold.causal.visits.person_visits import person_visits
 
     roles = sf.VisitRoles(
         subject="id",

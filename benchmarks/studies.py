@@ -15,10 +15,10 @@ from fits import LIKE_LTMLE, PLANS, ROLES, in_r, two_visits
 from timing import Row, command, cpu_seconds, require_equal
 
 import samefold as sf
-from samefold.api.studies import declare
+from samefold.catalogue import declare
 from samefold.core.files import PACKAGE, shipped
-from samefold.execution.workers import Workers
 from samefold.core.toml_text import toml_value
+from samefold.execution.workers import Workers
 from samefold.verdicts import Margins
 from samefold.verdicts.montecarlo import MonteCarlo
 
@@ -176,7 +176,7 @@ def paired_study(folder: Path, count: int = 800) -> Iterator[Row]:
         theirs.wall,
         1 / 1.05,
     )
-    with (copy / "src" / "samefold" / "estimators" / "sequential.py").open("a") as source:
+    with (copy / "src" / "samefold" / "causal" / "estimators" / "sequential.py").open("a") as source:
         source.write("# An edit.\n")
     yield Row("the same after an edit to Python's code, against the first run", run("paired"), first, 20)
 

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from samefold.r.environment import ensure
-from samefold.core.files import shipped
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ def command(words: Sequence[object], variables: Mapping[str, str] | None = None)
 
 def r_script(name: str, argument: Path) -> Finished:
     environment = ensure(["lmtp", "ltmle", "survival"])
-    words = [environment.rscript, "--vanilla", shipped("r_runner") / name, argument]
+    words = [environment.rscript, "--vanilla", Path(__file__).with_name(name), argument]
     return command(words, environment.variables(argument.parent))
 
 

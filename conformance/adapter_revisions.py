@@ -16,12 +16,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from samefold.api.studies import declare
-from samefold.audit import SUITE
+from samefold.api.running import run_study
+from samefold.audit.suite import suite
+from samefold.catalogue import declare
 from samefold.r.environment import ensure, pinned_sources
-from samefold.r.revisions import ADAPTERS, code_digest
+from samefold.r.revisions import adapters, code_digest
 from samefold.r.worker import RWorker
-from samefold.running import run_study
 
 ROOT = Path(__file__).parents[1]
 RUNNER = ROOT / "r_runner"
@@ -55,7 +55,7 @@ def moved_adapters(earlier: Path, later: Path, studies: list) -> set[str]:
     with closing(Both(earlier, later)) as both:
         for study in studies:
             run_study(declare(study), None, engine=both, quiet=True)
-    return both.moved | (set(ADAPTERS) - both.asked)
+    return both.moved | (set(adapters(RUNNER)) - both.asked)
 
 
 def main(commit: str = "HEAD") -> None:
@@ -66,11 +66,11 @@ def main(commit: str = "HEAD") -> None:
         files.extractall(folder, filter="data")
         earlier = Path(folder, "r_runner")
         known = json.loads((earlier / "revisions.json").read_bytes())
-        if any(known[name]["code"] != code_digest(name, earlier) for name in ADAPTERS):
+        if any(known[name]["code"] != code_digest(name, earlier) for name in adapters(earlier)):
             sys.exit(f"The revisions at {commit} are not those of its own code. Name an earlier commit.")
-        moved = moved_adapters(earlier, RUNNER, [SUITE, ROOT / "examples" / "plugins.toml"])
-    for name in ADAPTERS:
-        revision = str(int(known[name]["revision"]) + (name in moved))
+        moved = moved_adapters(earlier, RUNNER, [suite(), ROOT / "examples" / "plugins.toml"])
+    for name in adapters(RUNNER):
+        revision = str(int(known[name]["revision"]) + (name in moved)) if name in known else "1"
         known[name] = {"revision": revision, "code": code_digest(name, RUNNER)}
         print(f"{name}: revision {revision}{', which is new' * (name in moved)}")
     (RUNNER / "revisions.json").write_text(json.dumps(known, indent=1) + "\n")

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from configurations import configuration
 
+from samefold.api.running import run_study
+from samefold.catalogue import declare
 from samefold.r.environment import ensure
 from samefold.r.worker import RWorker
-from samefold.running import run_study
-from samefold.study.declaration import Declaration
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def compare(seeds: Iterable[int]) -> Iterator[Outcome]:
     try:
         for seed in seeds:
             drawn = configuration(seed)
-            run = run_study(Declaration(drawn.study()), None, engine=worker, quiet=True)
+            run = run_study(declare(drawn.study()), None, engine=worker, quiet=True)
             paired, fits = run.paired, run.results.drop_duplicates("method")
             unit = np.where(paired["estimand"].str.match(r"mean|difference"), fits["outcome_range"].max(), 1)
             gaps = (

@@ -12,10 +12,10 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from samefold.init import Outcome, from_script
 from samefold.r.environment import ensure, pinned_sources
 from samefold.r.environment.cran import Cran
 from samefold.r.environment.package_requests import pinned_requests
-from samefold.init import Outcome, from_script
 
 _CALL = re.compile(r"^[^#\n]*\b(ltmle|ltmleMSM|lmtp_tmle|lmtp_sdr|lmtp_survival)\(", re.MULTILINE)
 _EXTRACT = """

@@ -7,9 +7,8 @@ import sys
 from itertools import combinations
 from pathlib import Path
 
-from samefold.r.environment import ensure, pinned_sources
-from samefold.r.environment import cache
 from samefold.core.errors import RegistryError, SamefoldError
+from samefold.r.environment import cache, ensure, pinned_sources
 
 os.environ["SSL_CERT_FILE"] = os.environ["CURL_CA_BUNDLE"] = str(Path(__file__).with_name("certificates.pem"))
 try:

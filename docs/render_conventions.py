@@ -2,18 +2,20 @@
 
 from pathlib import Path
 
-from samefold.causal.options.switches import SWITCHES, Depends, Options
+from samefold.catalogue import CONVENTIONS
+from samefold.causal.options.presets import Depends
+from samefold.causal.options.switches import SWITCHES, Options
 from samefold.core.toml_text import toml_value
 
 PAGE = Path(__file__).with_name("conventions.md")
 OPENING = """# Conventions
 
-<!-- Written by render_conventions.py from src/samefold/methods/options.py. -->
+<!-- Written by render_conventions.py from src/samefold/causal/options/switches.py and the presets. -->
 
 `ltmle` and `lmtp` estimate the same things in different ways. samefold has one engine, and each way in which they
 differ is a switch on it. `conventions = "ltmle"` or `"lmtp"` sets every switch as that package does, in the releases
 that the study uses, even where [the package is wrong](r-packages.md#known-faults). A switch that you set wins over
-the preset. With no preset you get the defaults, which are the sound choices.
+the preset. With no preset you get the defaults.
 
 ```toml
 [methods.python]
@@ -39,10 +41,8 @@ def spelled(value: object) -> str:
 def page() -> str:
     rows = []
     for name, switch in SWITCHES.items():
-        presets = [
-            spelled(switch.presets[package]) if package in switch.presets else ""
-            for package in ("ltmle", "lmtp")
-        ]
+        chosen = [CONVENTIONS.presets[package].switches for package in ("ltmle", "lmtp")]
+        presets = [spelled(values[name]) if name in values else "" for values in chosen]
         cells = [
             f"`{name}`",
             switch.stage,

@@ -5,8 +5,8 @@ import pandas as pd
 import pyarrow as pa
 
 import samefold as sf
-from samefold.laws import LAWS
 from samefold.core.toml_text import toml_key, toml_value
+from samefold.laws import LAWS
 
 ROLES = {
     "baseline": ["W1", "W2"],

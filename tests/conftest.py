@@ -12,12 +12,12 @@ import docker
 import pytest
 from hypothesis import HealthCheck, settings
 
-from samefold.r.environment import ensure, pinned_sources
-from samefold.r.worker import RWorker
+from samefold.api.running import run_study
+from samefold.catalogue import declare
 from samefold.cli import main
 from samefold.core.errors import RegistryError
-from samefold.running import run_study
-from samefold.study.declaration import Declaration
+from samefold.r.environment import ensure, pinned_sources
+from samefold.r.worker import RWorker
 
 settings.register_profile(
     "seeded",
@@ -105,7 +105,7 @@ def r_worker(r_environment):
 
 @pytest.fixture
 def run_with_r(r_worker):
-    return lambda study, out=None: run_study(Declaration(study), out, engine=r_worker, quiet=True)
+    return lambda study, out=None: run_study(declare(study), out, engine=r_worker, quiet=True)
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import subprocess
 
 import pandas as pd
 
-from samefold.r.environment import ensure
 from samefold.core.files import shipped
+from samefold.r.environment import ensure
 
 
 def run_r(folder, code, **frames):

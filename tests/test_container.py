@@ -13,11 +13,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from samefold.execution.container import run_in_container
-from samefold.execution.container import context
+from samefold.core.errors import InputError, SetupError
+from samefold.execution.container import context, run_in_container
 from samefold.execution.container.engine import engine
 from samefold.execution.container.image import ensure_image
-from samefold.core.errors import InputError, SetupError
 
 ROOT = Path(__file__).parents[1]
 RUN_R = """

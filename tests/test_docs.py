@@ -14,9 +14,9 @@ import pytest
 import typer.main
 
 import samefold as sf
+from samefold.catalogue import CONVENTIONS
 from samefold.cli.app import app
 from samefold.laws import LAWS
-from samefold.causal.options.faults import FAULTS
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
@@ -112,7 +112,7 @@ def test_the_results_page_shows_the_recorded_runs():
 
 
 def test_every_fault_and_law_is_listed():
-    for page, names in (("r-packages.md", FAULTS), ("studies.md", LAWS)):
+    for page, names in (("r-packages.md", CONVENTIONS.faults), ("studies.md", LAWS)):
         assert [name for name in names if f"`{name}`" not in (DOCS / page).read_text()] == []
 
 

@@ -15,12 +15,12 @@ import numpy as np
 import pytest
 import samefold
 from samefold import notebook
-from samefold.audit import SUITE
+from samefold.audit.suite import suite
 from samefold.r.messages import Request
 
 only = ["ltmle/weights", "lmtp/clusters", "cox/efron"]
 home = os.environ["HOME"]
-live, workers = notebook.run(SUITE, only=only), samefold.run(SUITE, only=only, jobs=1)
+live, workers = notebook.run(suite(), only=only), samefold.run(suite(), only=only, jobs=1)
 assert os.environ["HOME"] == home
 assert set(live.results["status"]) == {"ok"} and {"ltmle", "lmtp", "cox"} <= set(live.results["method"])
 numbers = ["estimate", "se", "lower", "upper", "p_value"]

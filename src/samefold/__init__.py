@@ -4,32 +4,34 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from samefold.api.studies import run as run
-    from samefold.causal.wide.nodes import Nodes as Nodes
-    from samefold.causal.visits.person_visits import VisitRoles as VisitRoles
-    from samefold.api.reshaping import widen as widen
-    from samefold.core.errors import *  # noqa: F403
     from samefold.api.estimators import *  # noqa: F403
+    from samefold.api.reshaping import widen as widen
+    from samefold.api.running import Run as Run
+    from samefold.api.studies import run as run
     from samefold.api.trials import *  # noqa: F403
-    from samefold.execution.host.plugin_sample import Sample as Sample
+    from samefold.causal.layouts import Study as Study
+    from samefold.causal.visits.person_visits import VisitRoles as VisitRoles
+    from samefold.causal.wide.nodes import Nodes as Nodes
+    from samefold.core.errors import *  # noqa: F403
     from samefold.core.fit import Fit as Fit
-    from samefold.running import Run as Run
-    from samefold.study.study_file import Study as Study
+    from samefold.core.sample import Sample as Sample
+    from samefold.execution.host.plugin_sample import PluginSample as PluginSample
 
 # Each public name's module. They load on first use, so that `samefold --help` starts at once.
 _PUBLIC = {
-    "api": "run",
-    "data.nodes": "Nodes",
-    "data.person_visits": "VisitRoles",
-    "data.public": "widen",
-    "errors": "SamefoldError InputError SetupError ReceiptError FitError",
-    "estimators.public": "tmle sdr ipw gcomp survival_curve msm point_tmle cv_tmle fold_cv_tmle dr_tmle",
-    "estimators.trials.public": "cox time_updated_cox stacked_itt per_protocol rmst_standardised rmst_ipw "
+    "api.estimators": "tmle sdr ipw gcomp survival_curve msm point_tmle cv_tmle fold_cv_tmle dr_tmle",
+    "api.reshaping": "widen",
+    "api.running": "Run",
+    "api.studies": "run",
+    "api.trials": "cox time_updated_cox stacked_itt per_protocol rmst_standardised rmst_ipw "
     "sequential_stratification risk_set_matching visits_from_times",
-    "host.sample": "Sample",
-    "methods.fit": "Fit",
-    "running": "Run",
-    "study.model": "Study",
+    "causal.layouts": "Study",
+    "causal.visits.person_visits": "VisitRoles",
+    "causal.wide.nodes": "Nodes",
+    "core.errors": "SamefoldError InputError SetupError ReceiptError FitError",
+    "core.fit": "Fit",
+    "core.sample": "Sample",
+    "execution.host.plugin_sample": "PluginSample",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 

@@ -13,17 +13,17 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from samefold.api.studies import declare
+from samefold.api.running import Run, run_study
+from samefold.catalogue import declare
+from samefold.causal.layouts import Study
+from samefold.core.errors import FitError, InputError, ReceiptError, SetupError, suggest
+from samefold.core.files import shipped
+from samefold.execution.refitting import FitKey, refit
+from samefold.execution.workers import Workers
+from samefold.io.processes.scratch import Scratch
 from samefold.r.environment import REnvironment, ensure, pinned_sources
 from samefold.r.messages import Reply, Request
 from samefold.r.receipts import Receipts
-from samefold.io.processes.scratch import Scratch
-from samefold.core.errors import FitError, InputError, ReceiptError, SetupError, suggest
-from samefold.core.files import shipped
-from samefold.execution.refitting import FitKey, Refitter, narrowed
-from samefold.running import Run, run_study
-from samefold.execution.workers import Workers
-from samefold.study.study_file import Study
 
 _RESTART = "Restart Python, or use `samefold.run`, whose R runs in processes of its own."
 _LOAD_ADAPTERS = """function(path) {
@@ -93,21 +93,20 @@ class LiveRun(Run):
     def r_fits(self, method: str, replicate: int = 0, scenario: str | None = None) -> list[Any]:
         """The R objects behind one fit, one for each call of the package. It is made again, to spare memory."""
         declaration = self.declaration
-        in_r = {s.name: [name for name, m in s.methods.items() if m.r] for s in declaration.scenarios}
+        in_r = {s.name: s.in_r for s in declaration.scenarios}
         if scenario is not None and scenario not in in_r:
             raise InputError(f"The run has no scenario {scenario!r}. {suggest(scenario, in_r)}")
         having = [s for s in declaration.scenarios if scenario in (None, s.name) and method in in_r[s.name]]
         if not having:
             names = [name for own, methods in in_r.items() if scenario in (None, own) for name in methods]
             raise InputError(f"There is no R method {method!r}. {suggest(method, names)}")
-        chosen, r = narrowed(having[0], [method]), engine(declaration.setup.requests)
+        chosen, r = having[0].narrowed([method]), engine(declaration.setup.requests)
         if replicate not in range(chosen.replicates):
             raise InputError(f"There is no replicate {replicate}. Choose from 0 to {chosen.replicates - 1}.")
         with Workers(declaration.setup, r) as workers:
             sample = workers.sampler(having[0]).sample(replicate)
-        with Refitter(declaration.setup, r) as refitter:
-            results = refitter.results([chosen], {(chosen.name, replicate): sample})
-        if not (fit := refitter.fits.get(FitKey(chosen.name, replicate, method))) or not fit.estimates:
+            results, fits, _ = refit(workers, [chosen], {(chosen.name, replicate): sample})
+        if not (fit := fits.get(FitKey(chosen.name, replicate, method))) or not fit.estimates:
             message = results.loc[results["method"] == method, "message"].iloc[0]
             raise FitError(f"{method} has no answer on replicate {replicate}. {message}")
         return r.live

@@ -9,10 +9,10 @@ import pytest
 from cohorts import ROLES, cohort, quoting, write_study
 
 from samefold.audit import audit, auditing
+from samefold.core.errors import InputError, SetupError
 from samefold.r.environment import Latest
 from samefold.r.environment.cran import Cran
 from samefold.r.environment.package_requests import pinned_requests
-from samefold.core.errors import InputError, SetupError
 
 pytestmark = pytest.mark.r
 

@@ -3,14 +3,16 @@ from typing import Literal, get_args, get_origin
 
 import pytest
 
-from samefold.api.studies import declare
-from samefold.audit import SUITE
 from samefold.audit.observations import affected
-from samefold.r.r_method import R_METHODS
+from samefold.audit.suite import suite
+from samefold.catalogue import REFERENCES, declare
 from samefold.causal.wide.nodes import RECODINGS, Nodes
-from samefold.fixtures.frozen_samples import chosen_scenarios, draw
-from samefold.execution.workers import Workers
 from samefold.execution.preflight import preflight
+from samefold.execution.workers import Workers
+from samefold.fixtures.frozen_samples import chosen_scenarios, draw
+
+SUITE = suite()
+FUNCTIONS = {name: function for r in REFERENCES.values() for name, function in r.functions.items()}
 
 
 @pytest.fixture(scope="module")
@@ -19,26 +21,32 @@ def scenarios():
 
 
 def uses(scenarios, wanted):
-    return [(s, m) for s in scenarios for m in s.methods.values() if m.r and wanted(m.r)]
+    return [(s, m) for s in scenarios for m in s.methods.values() if m.in_r and wanted(m)]
 
 
-@pytest.mark.parametrize("name", R_METHODS)
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_the_suite_runs_every_r_method_and_sets_every_option(scenarios, name):
-    method = R_METHODS[name]
-    assert uses(scenarios, lambda other: other is method)
+    method = FUNCTIONS[name]
+    assert uses(scenarios, lambda other: other.function is method)
     settable = getattr(sys.modules[method.call.__module__], "SETTABLE", method.options.model_fields)
     # A package's methods share the code that passes their common options.
-    siblings = [m.options for _, m in uses(scenarios, lambda other: other.packages == method.packages)]
+    siblings = [m.options for _, m in uses(scenarios, lambda other: name in other.reference.functions)]
     assert set(settable) <= {option for options in siblings for option in options.model_fields_set}
     for option in {"estimator", "ties", "plan_weights"} & set(settable):
         annotation = method.options.model_fields[option].annotation
-        tried = {getattr(m.options, option) for _, m in uses(scenarios, lambda other: other is method)}
+        tried = {
+            getattr(m.options, option) for _, m in uses(scenarios, lambda other: other.function is method)
+        }
         assert get_origin(annotation) is Literal and tried == set(get_args(annotation))
 
 
 @pytest.mark.parametrize(("package", "lacks"), [("ltmle", set()), ("lmtp", {"deterministic"})])
 def test_the_suite_gives_each_package_every_role(scenarios, package, lacks):
-    given = {role for s, _ in uses(scenarios, lambda method: package in method.packages) for role in s.roles}
+    given = {
+        role
+        for s, _ in uses(scenarios, lambda method: package in method.r_packages)
+        for role in s.layout.roles
+    }
     assert given == Nodes.model_fields.keys() - lacks - set(RECODINGS)
 
 

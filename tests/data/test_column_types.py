@@ -14,11 +14,11 @@ import pyreadstat
 import pytest
 
 import samefold as sf
-from samefold.io.arrow_files import share
-from samefold.io.columns import from_arrow
 from samefold.causal.wide.prepare import Question, prepare
-from samefold.io.reading import ReadOptions, as_table, read_table
 from samefold.core.files import shipped
+from samefold.io.arrow_files import share
+from samefold.io.columns import from_arrow, to_arrow
+from samefold.io.reading import ReadOptions, as_table, read_table
 
 N = 150
 GRADES = ["none", "mild", "severe"]
@@ -272,4 +272,4 @@ def test_draws_with_different_levels_keep_one_order_in_the_shared_file(tmp_path)
         [prepare(frame, nodes, Question(plans={"a": 1})) for frame in frames], tmp_path / "s.arrow"
     )
     assert [list(sample.levels["g"]) for sample in shared] == draws
-    assert [sample.frame.g.tolist() for sample in shared] == [g * 2 for g in draws]
+    assert [to_arrow(s.columns, s.levels)["g"].to_pylist() for s in shared] == [g * 2 for g in draws]

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from samefold.causal.long.widening import LongLayout, widen
-from samefold.io.reading import read_table
+from samefold.causal.long.long_roles import LongLayout
+from samefold.causal.long.widening import widen
 from samefold.core.errors import InputError
+from samefold.io.reading import read_table
 
 NAMES = ["id", "day", "sex", "bp", "drug", "last", "status"]
 ROWS = [

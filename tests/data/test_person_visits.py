@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from samefold.io.columns import from_arrow
-from samefold.causal.visits.person_visits import VisitRoles, person_visits
-from samefold.io.reading import as_table
-from samefold.core.errors import InputError
 from samefold.api.trials import visits_from_times
+from samefold.causal.visits.person_visits import VisitRoles, person_visits
+from samefold.core.errors import InputError
+from samefold.io.columns import from_arrow
+from samefold.io.reading import as_table
 
 ROWS = pd.DataFrame(
     [

@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import samefold as sf
-from samefold.io.arrow_files import share
+from samefold.causal.wide.plans import plan_column
 from samefold.causal.wide.prepare import Question, prepare
+from samefold.io.arrow_files import share
+from samefold.io.columns import to_arrow
 
 FRAME = pd.DataFrame(
     {
@@ -24,7 +26,8 @@ DOSED = sf.Nodes(baseline=["age (years)", "L.1", "site"], treatment="dose", outc
 
 
 def planned(step, frame=FRAME, nodes=DOSED):
-    return prepare(frame, nodes, Question(plans={"plan": step})).plans["plan"].iloc[:, 0].tolist()
+    sample = prepare(frame, nodes, Question(plans={"plan": step}))
+    return to_arrow(sample.columns, sample.levels)[plan_column("plan", nodes.treatments[0])].to_pylist()
 
 
 @pytest.mark.parametrize(

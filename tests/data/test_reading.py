@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from samefold.io.reading import ReadOptions, as_table, match_columns, read_table
 from samefold.core.errors import InputError, SetupError
+from samefold.io.reading import ReadOptions, as_table, match_columns, read_table
 
 CLEAN = "age,site,smoker,Y\n51.5,Zürich,TRUE,1\n-0.25,Oslo,FALSE,NA\n47,Oslo,TRUE,0\n"
 TABLE = {

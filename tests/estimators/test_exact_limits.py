@@ -34,7 +34,7 @@ ROBUSTNESS = {"baseline": ["X"], "covariates": [[], ["L1"]], "treatment": ["A0",
     ],
 )
 def test_the_methods_of_the_double_robustness_study(scenario, expected):
-    from samefold.api.studies import declare
+    from samefold.catalogue import declare
 
     (declared,) = declare("double-robustness", only=f"{scenario}/n=200").scenarios
     for name, limit in (expected | {"python": expected["ltmle"]}).items():

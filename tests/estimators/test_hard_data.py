@@ -10,8 +10,8 @@ from sklearn.ensemble import RandomForestRegressor
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 import samefold as sf
-from samefold.laws import LAWS
 from samefold.causal.inference.score_intervals import Difference, Risk
+from samefold.laws import LAWS
 
 PLANS = {"never": 0, "always": 1}
 POINT = sf.Nodes(baseline=["W1", "W2"], treatment="A", outcome="Y")

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from survival_in_r import run_r
 
+from samefold.api import trials
 from samefold.causal.visits.person_visits import VisitRoles
 from samefold.core.errors import FitError
-from samefold.api import trials
 
 pytestmark = pytest.mark.r
 

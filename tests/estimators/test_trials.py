@@ -3,15 +3,14 @@ import pandas as pd
 import pytest
 from survival_in_r import run_r
 
-from samefold.causal.visits.person_visits import VisitRoles, person_visits
-from samefold.core.errors import FitError, InputError
-from samefold.causal.trials import TRIAL_METHODS
 from samefold.api import trials
-from samefold.causal.trials import stacks
+from samefold.causal.solvers.nearest_neighbours import match_nearest
+from samefold.causal.trials import TRIAL_METHODS, stacks
 from samefold.causal.trials.matched_sets import match_risk_sets, stratify
 from samefold.causal.trials.trial_options import RiskSetOptions, StratificationOptions
+from samefold.causal.visits.person_visits import VisitRoles, person_visits
+from samefold.core.errors import FitError, InputError
 from samefold.laws import LAWS
-from samefold.causal.solvers.nearest_neighbours import match_nearest
 
 COLUMNS = {"subject": "id", "start": "start", "stop": "stop", "event": "event", "treatment": "A"}
 ROLES = VisitRoles(**COLUMNS, baseline=["V"], covariates=["L"])
@@ -27,7 +26,7 @@ def load(frame):
 
 
 def estimate(name, frame, roles=ROLES, **options):
-    return getattr(public, name)(frame, roles, **options).estimates[0]
+    return getattr(trials, name)(frame, roles, **options).estimates[0]
 
 
 def cohort(*subjects):
@@ -135,7 +134,7 @@ def test_greedy_matching_equals_a_full_search(caliper):
 @pytest.mark.parametrize("law", ["visits-continuous", "visits-discrete"])
 def test_coxph_agrees_on_each_methods_rows(tmp_path, law):
     variants = [(name, "subject") for name in COX_BASED] + [(name, "set") for name in COX_BASED[-2:]]
-    fits = [getattr(public, name)(sample(law=law), ROLES, variance=kind) for name, kind in variants]
+    fits = [getattr(trials, name)(sample(law=law), ROLES, variance=kind) for name, kind in variants]
     rows = pd.concat(fit.tables["cox"].to_pandas().assign(fit=i) for i, fit in enumerate(fits))
     code = """do.call(rbind, lapply(split(rows, rows$fit), function(table) {
       fit_coxph(list(tables = list(cox = Filter(Negate(anyNA), table))), list())$estimates
@@ -308,12 +307,12 @@ def with_treated_deaths(count):
 
 @pytest.mark.parametrize("name", ["time_updated_cox", "stacked_itt", "per_protocol", "rmst_ipw"])
 def test_a_thin_arm_gives_no_interval(name):
-    one, four, five = (getattr(public, name)(with_treated_deaths(count), ROLES) for count in (1, 4, 5))
+    one, four, five = (getattr(trials, name)(with_treated_deaths(count), ROLES) for count in (1, 4, 5))
     assert one.table.estimate.notna().all() and one.table[["se", "lower", "upper"]].isna().all(axis=None)
     assert "The treated arm is one subject" in " ".join(one.notes)
     assert four.table.se.isna().all() and "The treated arm has only 4 event" in " ".join(four.notes)
     assert five.table.se.notna().all() and "only" not in " ".join(five.notes)
-    anyway = getattr(public, name)(with_treated_deaths(4), ROLES, min_events=0)
+    anyway = getattr(trials, name)(with_treated_deaths(4), ROLES, min_events=0)
     assert anyway.table.se.notna().all() and "too narrow" in " ".join(anyway.notes)
 
 

@@ -8,8 +8,8 @@ import pytest
 from samefold.core.errors import InputError
 from samefold.init import from_data
 from samefold.init.asking import Given
-from samefold.study.draft import Draft
 from samefold.init.writing import write_drafts
+from samefold.references.draft import Draft
 
 N = 300
 

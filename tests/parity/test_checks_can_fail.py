@@ -7,23 +7,23 @@ import pytest
 from cohorts import NODES, PLANS, ROLES, cohort, two_methods, write_study
 
 import samefold as sf
-from samefold.r.messages import Request, ArrowColumns
-from samefold.r.question import Place, RQuestion
-from samefold.r.r_method import R_METHODS
-from samefold.r.worker import RWorker
-from samefold.io.arrow_files import share
-from samefold.causal.wide.folds import FOLD
+from samefold.catalogue import CATALOGUE
 from samefold.causal.wide.prepare import Question, prepare
+from samefold.core.sample import FOLD
+from samefold.execution.workers import Attempt, Workers
+from samefold.r.messages import ArrowColumns, Request
+from samefold.r.worker import RWorker
+from samefold.study.declaration import RSetup
+from samefold.study.method_tables import make_methods
 
 pytestmark = pytest.mark.r
 
 
 def fit(use, sample, in_file, engine, folder, **options):
-    share([in_file], folder / "batch.arrow")
-    method = R_METHODS[use]
-    resolved = method.resolve(method.options(**options), sample, {})
-    question = RQuestion(method, resolved, sample, Place(folder / "batch.arrow", 0, {}), detail=False)
-    return question.read(question.ask(engine, None))
+    (method,) = make_methods({"r": {"use": use, **options}}, folder, CATALOGUE, []).values()
+    with Workers(RSetup(), engine) as workers:
+        workers.share([in_file])
+        return workers.fit(Attempt(workers, method), sample)
 
 
 def with_column(sample, name, change):

@@ -9,12 +9,10 @@ import tarfile
 import pytest
 from typer.testing import CliRunner
 
-from samefold.r.environment import ensure, latest, pinned_sources, planned_versions
-from samefold.r.environment import cache
-from samefold.r.environment import package_requests
 from samefold.cli.env import app
 from samefold.core.errors import RegistryError, SetupError
 from samefold.core.files import file_digest
+from samefold.r.environment import cache, ensure, latest, pinned_sources, planned_versions
 
 pytestmark = pytest.mark.r
 
@@ -127,7 +125,7 @@ def test_a_wrong_hash_is_refused_and_not_kept(mirror, monkeypatch):
     assert not isinstance(caught.value, RegistryError)
     assert not list(cache.home().glob("sources/*/*"))
     pin = {"version": "1.3-0", "sha256": file_digest(tarball)}
-    monkeypatch.setattr(requests, "pinned_sources", lambda: {"ltmle": pin})
+    monkeypatch.setattr(package_requests, "pinned_sources", lambda: {"ltmle": pin})
     assert ensure(["ltmle"]).packages["ltmle"].sha256 == pin["sha256"]
 
 

@@ -15,10 +15,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from samefold.r.environment import cache
-from samefold.r.environment import conda
 from samefold.core.errors import RegistryError, SetupError
 from samefold.core.files import file_digest
+from samefold.r.environment import cache, conda
 
 INSTALL = """
 import json, sys

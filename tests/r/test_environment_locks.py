@@ -8,11 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from samefold.r.environment import anchored, ensure, pins, planned_versions
-from samefold.r.environment import locks
-from samefold.r.environment.locking import python_specs
 from samefold.core.errors import SetupError
 from samefold.core.files import shipped
+from samefold.r.environment import anchored, ensure, locks, pins, planned_versions
+from samefold.r.environment.locking import python_specs
 
 
 @pytest.fixture(autouse=True)

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from survival_in_r import run_r
 
+from samefold.causal.trials.regression import cox
 from samefold.core.errors import FitError, InputError
-from samefold.api.trials import cox
 
 ROLES = {"start": "start", "stop": "stop", "event": "event", "strata": "stratum", "cluster": "cluster"}
 TERMS = ["x1", "x2", "x3"]

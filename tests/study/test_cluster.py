@@ -105,7 +105,7 @@ def test_a_worker_is_refused_for_as_long_as_it_differs(address, tmp_path, monkey
     package = shutil.copytree(PACKAGE, copy / "src" / "samefold")
     for name in ("r_runner", "containers"):
         shutil.copytree(shipped(name), copy / name)
-    edited = package / "estimators" / "targeting.py"
+    edited = package / "causal" / "estimators" / "targeting.py"
     original = edited.read_text()
     edited.write_text(original + "# edited\n")
     elsewhere = copy / "src" / "statsmodels-0.1.dist-info"
@@ -117,7 +117,7 @@ def test_a_worker_is_refused_for_as_long_as_it_differs(address, tmp_path, monkey
             # A second R environment takes too long to install, so it is the client that claims another.
             patch.setattr(cluster, "_facts", lambda workers: facts(workers) | {"the R environment": "other"})
             sf.run(simulation(tmp_path, WITH_LTMLE), scheduler=address)
-        for part in ("worker odd", "statsmodels is 0.1, not", "estimators' source is", "R environment is"):
+        for part in ("worker odd", "statsmodels is 0.1, not", "samefold's source is", "R environment is"):
             assert part in str(refused.value)
         assert "adapters" not in str(refused.value) and not leftovers(tmp_path / "nodes")
 

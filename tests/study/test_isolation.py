@@ -8,14 +8,17 @@ import venv
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from cohorts import NODES, PLANS, ROLES, cohort, write_study
 from long_runs import assert_same, eventually, leftovers
 
 import samefold as sf
+from samefold.catalogue import CATALOGUE
 from samefold.causal.wide.prepare import Question, prepare
-from samefold.execution.python_plugin import Plugin, fit_plugin, plugin_worker
+from samefold.execution.python_worker import PythonWorker
+from samefold.study.method_tables import make_methods
 
 DRAWN = {"law": "selected-two-visit", "n": 100, "replicates": 2, **ROLES}
 CHOOSES = """
@@ -118,6 +121,15 @@ def test_a_python_that_a_plug_in_starts_keeps_its_own_packages(tmp_path):
     assert set(sf.run(study(tmp_path, {"mine": {"use": "mine.py:fit"}}), jobs=1).results.estimate) == {1}
 
 
+def plugin_worker(folder, python=None):
+    return PythonWorker("samefold.execution.host.functions", folder, python)
+
+
+def fit_plugin(worker, folder, sample):
+    (method,) = make_methods({"mine": {"use": "mine.py:fit"}}, folder, CATALOGUE, []).values()
+    return method.fit(sample, SimpleNamespace(in_python=worker.call))
+
+
 def test_the_child_needs_only_pandas_and_pyarrow_and_may_chatter_as_it_starts(tmp_path, monkeypatch):
     venv.create(tmp_path / "bare")
     (packages,) = (tmp_path / "bare").glob("lib/*/site-packages")
@@ -137,7 +149,7 @@ def test_the_child_needs_only_pandas_and_pyarrow_and_may_chatter_as_it_starts(tm
     monkeypatch.delenv("PYTHONPATH", raising=False)
     sample = prepare(cohort(), NODES, Question(plans=PLANS, folds=2))
     with closing(plugin_worker(tmp_path, tmp_path / "bare" / "bin" / "python")) as worker:
-        fit = fit_plugin(worker, Plugin(tmp_path / "mine.py", "fit"), {}, sample, 60)
+        fit = fit_plugin(worker, tmp_path, sample)
     assert fit.table.estimate.tolist() == [pytest.approx((cohort().W1 * sample.folds + 1).sum())], fit
 
 
@@ -178,7 +190,7 @@ def test_rows_that_a_plug_in_shared_do_not_outlive_it(tmp_path, monkeypatch):
     (tmp_path / "shared").touch()
     sample = prepare(cohort(), NODES, Question(plans=PLANS))
     with closing(plugin_worker(tmp_path)) as worker, ThreadPoolExecutor() as background:
-        fit = background.submit(fit_plugin, worker, Plugin(tmp_path / "mine.py", "fit"), {}, sample, 200)
+        fit = background.submit(fit_plugin, worker, tmp_path, sample)
         eventually(lambda: (tmp_path / "shared").read_text().count("\n") == 2 or fit.done())
         shared = list(map(Path, (tmp_path / "shared").read_text().splitlines()))
         assert [path.exists() for path in shared] == [True, True]

@@ -9,8 +9,8 @@ from cohorts import PLANS, ROLES, cohort
 from long_runs import WITH_LTMLE, finished, refitted, simulation, written
 
 import samefold as sf
-from samefold.r.worker import RWorker
 from samefold.core.files import PACKAGE, shipped
+from samefold.r.worker import RWorker
 
 
 def rewrite(path, old, new):
@@ -40,7 +40,7 @@ def test_an_edit_to_samefold_refits_only_its_own_side(tmp_path):
     adapter = copy / "r_runner" / "adapters" / "ltmle.R"
     for paths, line, refits in [
         ([*package.rglob("*.py"), *copy.rglob("*.R")], "# edited", {"python": 1}),
-        ([package / "numerics" / "logistic.py"], "# edited", {"python": 1}),
+        ([package / "causal" / "solvers" / "logistic.py"], "# edited", {"python": 1}),
         ([adapter.with_name("lmtp.R")], "edited <- TRUE", {}),
         ([adapter], "edited <- TRUE", {"r": 1}),
     ]:
@@ -51,7 +51,7 @@ def test_an_edit_to_samefold_refits_only_its_own_side(tmp_path):
         assert refitted(before, before := written(tmp_path)) == refits, paths[0].name
 
     # R's stored reply is read by today's Python.
-    rewrite(package / "bridge" / "ltmle.py", "units < 100 else", "units < 999 else")
+    rewrite(package / "references" / "ltmle" / "adapter.py", "units < 100 else", "units < 999 else")
     finished(study, variables=variables)
     assert refitted(before, after := written(tmp_path)) == {} and set(after.df[after.method == "r"]) == {199}
 

@@ -8,9 +8,9 @@ from cohorts import ROLES
 from long_runs import assert_same
 
 import samefold as sf
+from samefold.core.files import shipped
 from samefold.r.revisions import adapter_revisions, code_digest
 from samefold.r.worker import RWorker
-from samefold.core.files import shipped
 
 MINE = """
 import os
@@ -57,7 +57,9 @@ def test_generations_are_never_mixed(run, monkeypatch):
     first = run()
     monkeypatch.setenv("SHIFT", "5")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("samefold.execution.scheduling._is_slow", lambda _: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(
+            "samefold.execution.scheduling._is_slow", lambda _: (_ for _ in ()).throw(KeyboardInterrupt)
+        )
         run()
     assert (run().results.estimate - first.results.estimate).tolist() == pytest.approx([5] * 4)
 

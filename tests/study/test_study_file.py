@@ -7,9 +7,8 @@ import pytest
 from cohorts import PLANS, ROLES, SURVIVAL, write_study
 
 import samefold as sf
-from samefold.api.studies import declare
+from samefold.catalogue import CATALOGUE, declare
 from samefold.laws import LAWS
-from samefold.study.study_file import built_in_studies
 
 DRAWN = {"law": "selected-two-visit", "n": 300, "replicates": 6, **ROLES}
 STUDY = {
@@ -164,7 +163,7 @@ def test_help_imports_no_numerical_library():
 
 
 def test_the_built_in_studies_are_those_of_the_contract():
-    assert built_in_studies() == [
+    assert CATALOGUE.built_in_studies == [
         "double-robustness",
         "few-clusters",
         "stanford-heart",

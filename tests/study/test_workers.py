@@ -10,13 +10,13 @@ from cohorts import PLANS, ROLES, cohort
 from long_runs import PYTHON, eventually, leftovers, simulation
 
 import samefold as sf
-from samefold.api.studies import declare
-from samefold.io.processes.child import Child, Lost
+from samefold.catalogue import declare
 from samefold.core import limits
-from samefold.execution.workers import Workers
 from samefold.execution.executors import InProcess
 from samefold.execution.scheduling import fit_all
 from samefold.execution.store import Store
+from samefold.execution.workers import Workers
+from samefold.io.processes.child import Child, Lost
 
 # Every other call has the next fault. The count is in a file, since it must outlive each R process.
 FAULTY = """

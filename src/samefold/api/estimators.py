@@ -2,14 +2,17 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from samefold.api.arguments import check_call
+from samefold.catalogue import CATALOGUE
+from samefold.causal.estimator_method import EstimatorMethod
 from samefold.causal.wide.nodes import Nodes
 from samefold.causal.wide.prepare import Question, prepare
-from samefold.io.reading import as_table
-from samefold.api.arguments import check_call
-from samefold.causal.estimators.registry import PYTHON_METHODS
 from samefold.core.fit import Fit
+from samefold.core.method import MethodUse
+from samefold.io.reading import as_table
 
 __all__ = [
     "cv_tmle",
@@ -51,15 +54,22 @@ class Estimator:
         **options: Any,
     ) -> Fit:
         check_call(self.__name__, nodes, Nodes, seed=seed, weighted=weighted, known=known, stages=stages)
-        method = PYTHON_METHODS[self.__name__]
+        kind = CATALOGUE.methods[self.__name__]
         if roles := {key: options.pop(key) for key in Nodes.model_fields if key in options}:
             nodes = Nodes.parse(
                 {key: getattr(nodes, key) for key in Nodes.model_fields} | roles, self.__name__
             )
-        chosen = method.options.parse(options, self.__name__)
+        method = kind.make(
+            self.__name__,
+            MethodUse(use=self.__name__),
+            kind.options.parse(options, self.__name__),
+            Path(),
+            None,
+        )
+        assert isinstance(method, EstimatorMethod)
         question = Question.parse({"plans": plans, "contrasts": contrasts, "folds": folds}, self.__name__)
         sample = prepare(as_table(frame, expected=nodes.measured), nodes, question, seed=seed)
-        return method.fit(sample.seen_by(weighted=weighted, known=known), chosen, stages)
+        return method.estimate(sample.seen_by(weighted=weighted, known=known), {}, stages)
 
 
 tmle = Estimator("tmle", "Longitudinal targeted minimum loss-based estimation of each plan's mean outcome.")

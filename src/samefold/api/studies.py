@@ -5,27 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from samefold.api.running import Run, run_study
+from samefold.catalogue import CATALOGUE, declare
+from samefold.causal.layouts import Study
 from samefold.core.errors import InputError
 from samefold.explain import Explanation, explain_live
 from samefold.io.folder import read_manifest
-from samefold.running import Run, run_study
 from samefold.study.declaration import Declaration
-from samefold.study.study_file import Study, load_study
-
-
-def declare(
-    study: str | Path | Study,
-    *,
-    replicates: int | None = None,
-    seed: int | None = None,
-    r: Sequence[str] = (),
-    only: Sequence[str] = (),
-    reread: bool = False,
-) -> Declaration:
-    loaded = load_study(study)
-    if seed is not None:
-        loaded = loaded.model_copy(update={"seed": seed})
-    return Declaration(loaded, replicates, _several(r), _several(only), reread)
 
 
 def run(
@@ -66,9 +52,10 @@ def explain(
         raise InputError(f"{folder} holds no finished run. Give a folder that `samefold run` has finished.")
     results = pd.read_parquet(folder / "results.parquet")
     return explain_live(
-        Declaration.from_manifest(manifest, folder), results, replicate, scenario, subject, reference
+        Declaration.from_manifest(manifest, folder, CATALOGUE),
+        results,
+        replicate,
+        scenario,
+        subject,
+        reference,
     )
-
-
-def _several(names: Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from samefold.causal.visits.person_visits import VisitRoles, person_visits
-from samefold.io.reading import as_table
-from samefold.causal.visits.visit_checks import read_columns
-from samefold.core.errors import InputError
 from samefold.api.arguments import check_call
 from samefold.causal.trials import TRIAL_METHODS
 from samefold.causal.trials.regression import cox
+from samefold.causal.visits.person_visits import VisitRoles, person_visits
+from samefold.causal.visits.visit_checks import read_columns
+from samefold.core.errors import InputError
 from samefold.core.fit import Fit
+from samefold.io.reading import as_table
 
 __all__ = [
     "cox",

@@ -1,6 +1,6 @@
 """What other releases of R packages change: the same samples, fitted in two environments."""
 
-from samefold.audit.auditing import SUITE, audit
+from samefold.audit.auditing import audit
 from samefold.audit.findings import Audit
 
-__all__ = ["SUITE", "Audit", "audit"]
+__all__ = ["Audit", "audit"]

@@ -8,22 +8,24 @@ from pathlib import Path
 
 import pandas as pd
 
-from samefold.io import folder
 from samefold.audit.drift import ITEM, drift_table
 from samefold.audit.findings import Audit, publish
 from samefold.audit.observations import Observation, affected, read
-from samefold.r.environment import REnvironment, anchored, ensure, latest
-from samefold.r.environment.releases import NAME
-from samefold.r.environment.package_requests import parse_requests
+from samefold.audit.suite import suite
+from samefold.catalogue import declare
+from samefold.causal.layouts import Study
 from samefold.core.errors import InputError, SetupError, listing
-from samefold.fixtures.frozen_samples import REPLICATES, Samples, chosen_scenarios, draw
-from samefold.execution.workers import Workers, RSetup
-from samefold.study.declaration import Declaration
-from samefold.study.study_file import Study, load_study
 from samefold.execution.preflight import preflight
+from samefold.execution.refitting import Samples
+from samefold.execution.workers import Workers
+from samefold.fixtures.frozen_samples import REPLICATES, chosen_scenarios, draw
+from samefold.io import folder
+from samefold.r.environment import REnvironment, anchored, ensure, latest
+from samefold.r.environment.package_requests import parse_requests
+from samefold.r.environment.releases import NAME
+from samefold.study.declaration import Declaration, RSetup
 from samefold.study.scenarios import Scenario
 
-SUITE = Path(__file__).with_name("suite.toml")
 LATEST = "latest"
 _TOGETHER = "several together"
 
@@ -45,7 +47,7 @@ def audit(
             "An audit needs a release, such as lmtp==1.5.3 or latest, and at least one replicate."
         )
     named = _by_package([anchored(text, Path.cwd()) for text in releases if text != LATEST])
-    declaration = Declaration(load_study(SUITE if study is None else study))
+    declaration = declare(suite() if study is None else study)
     scenarios = chosen_scenarios(declaration)
     with ExitStack() as stack:
         if out is not None:
@@ -191,7 +193,7 @@ def _source(environment: REnvironment, name: str) -> str | None:
 
 def _unanswered(first: Observation, scenarios: Sequence[Scenario]) -> list[str]:
     """The R methods that give nothing to compare with. They show no drift, which must not be read as agreement."""
-    in_r = {(s.name, name) for s in scenarios for name, method in s.methods.items() if method.r}
+    in_r = {(s.name, name) for s in scenarios for name in s.in_r}
     silent = {
         f"{method} in {scenario}": rows["message"].iloc[0]
         for (scenario, method), rows in first.results.groupby(["scenario", "method"], sort=False)

@@ -6,12 +6,11 @@ from typing import Any
 import pandas as pd
 
 from samefold.audit.observations import Observation
+from samefold.core.fit import Fit
+from samefold.execution.refitting import FitKey, Samples, declared_matches, judge_matches
 from samefold.explain.gaps import Tolerances
 from samefold.explain.stages import Shown, compare_stages
 from samefold.fixtures.moves import BEYOND_ROUNDING, FIT, QUANTITIES, ROW, moves, status_changes
-from samefold.execution.refitting import FitKey, declared_matches, judge_matches
-from samefold.fixtures.frozen_samples import Samples
-from samefold.core.fit import Fit
 from samefold.study.scenarios import Scenario
 from samefold.verdicts import Comparison
 
@@ -51,7 +50,7 @@ def drift_table(
 
 
 def _of_r(results: pd.DataFrame, scenarios: dict[str, Scenario]) -> pd.DataFrame:
-    pairs = [(s.name, name) for s in scenarios.values() for name, method in s.methods.items() if method.r]
+    pairs = [(s.name, name) for s in scenarios.values() for name in s.in_r]
     return results[pd.MultiIndex.from_frame(results[["scenario", "method"]]).isin(pairs)]
 
 
@@ -141,7 +140,9 @@ def _argument_change(before: str | None, after: str | None) -> str:
     return f"the default was {before or 'absent'}, and is now {after or 'absent'}"
 
 
-def _messages(first: Observation, second: Observation, before: pd.DataFrame, after: pd.DataFrame) -> Iterator[Row]:
+def _messages(
+    first: Observation, second: Observation, before: pd.DataFrame, after: pd.DataFrame
+) -> Iterator[Row]:
     """Messages are compared in full, and shown as the results show them."""
 
     def said(reading: Observation, results: pd.DataFrame) -> dict[tuple[FitKey, str], str]:

@@ -7,18 +7,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from samefold.io import folder
 from samefold.audit.observations import Observation
-from samefold.r.environment import REnvironment
-from samefold.r.revisions import adapter_revisions
 from samefold.core.errors import listing
+from samefold.core.versions import python_digest, python_versions
+from samefold.execution.refitting import Samples
+from samefold.fixtures.frozen_samples import REPLICATES, values_digest
 from samefold.fixtures.moves import FIT
 from samefold.fixtures.origins import configuration
-from samefold.fixtures.frozen_samples import REPLICATES, Samples, values_digest
+from samefold.io import folder
 from samefold.io.private_log import PrivateLog, brief
+from samefold.r.environment import REnvironment
+from samefold.r.revisions import adapter_revisions
 from samefold.report import Section, render, table_files
 from samefold.study.declaration import Declaration
-from samefold.study.method_tables import python_digest, python_versions
 
 _SIDES = ("before", "after")
 _QUANTITIES = {
@@ -71,7 +72,10 @@ class Audit:
         """Each audited package as the receipts of R's replies gave it."""
         rows = [
             {"package": name}
-            | {side: r.loaded.get(name, "not loaded") for side, r in zip(_SIDES, self.observations, strict=True)}
+            | {
+                side: r.loaded.get(name, "not loaded")
+                for side, r in zip(_SIDES, self.observations, strict=True)
+            }
             | {"source": installed.source, "sha256": installed.sha256[:16]}
             for name in self.audited
             for installed in [self.environments[1].packages[name]]

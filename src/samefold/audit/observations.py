@@ -1,21 +1,21 @@
 """Everything that one environment gives on the audit's samples."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
+from samefold.core.console import progress_bar
+from samefold.core.errors import SetupError
+from samefold.core.fit import Fit
+from samefold.core.method import Method
+from samefold.execution.refitting import FitKey, Samples, refit
+from samefold.execution.workers import Workers
 from samefold.r.environment import REnvironment
 from samefold.r.messages import Request
 from samefold.r.receipts import TRANSPORT, needed_by
-from samefold.core.console import progress_bar
-from samefold.core.errors import SetupError
-from samefold.execution.refitting import FitKey, Refitter, narrowed
-from samefold.fixtures.frozen_samples import Samples
-from samefold.core.fit import Fit
-from samefold.execution.workers import RSetup
-from samefold.study.method_tables import Method
+from samefold.study.declaration import RSetup
 from samefold.study.scenarios import Scenario
 
 Functions = dict[str, dict[str, str]]  # each one's arguments in order, with their defaults
@@ -27,7 +27,7 @@ class Observation:
     fits: dict[FitKey, Fit]
     loaded: dict[str, str]  # the version of each package that a fit loaded
     interfaces: dict[str, Functions]  # of each audited package that the environment has
-    presets: dict[str, str]
+    presets: Mapping[str, str]
     private: list[str]  # the texts that are withheld from `results`
 
 
@@ -44,13 +44,14 @@ def read(
     known = {
         key: fit
         for key, fit in (first.fits if first else {}).items()
-        if key.scenario in by_name
-        and not any(method.r for method in narrowed(by_name[key.scenario], [key.method]).methods.values())
+        if key.scenario in by_name and not by_name[key.scenario].narrowed([key.method]).in_r
     }
     presets = first.presets if first else None
-    with Refitter(setup, presets=presets, known=known, stages=True, withhold=True) as workers:
+    with Workers(setup, presets=presets) as workers:
         with progress_bar(label, sum(name in by_name for name, _ in samples)) as advance:
-            results = workers.results(scenarios, samples, advance)
+            results, fits, private = refit(
+                workers, scenarios, samples, known=known, stages=True, withhold=True, advance=advance
+            )
         installed = [name for name in audited if name in workers.environment.packages]
         reply = workers.r_engine().call(Request("interface", {"packages": installed}))
     if reply.error:
@@ -60,9 +61,9 @@ def read(
         for package, functions in dict(json.loads(reply.text[0])).items()
     }
     loaded = {name: workers.environment.releases[name] for name in TRANSPORT}
-    for fit in workers.fits.values():
+    for fit in fits.values():
         loaded |= fit.loaded.packages if fit.loaded and fit.loaded.language == "R" else {}
-    return Observation(results, workers.fits, loaded, interfaces, workers.releases, workers.private)
+    return Observation(results, fits, loaded, interfaces, workers.releases, private)
 
 
 def affected(
@@ -71,9 +72,9 @@ def affected(
     """The scenarios that may load one of `packages`, by what the installed packages say that they need."""
 
     def may_load(method: Method) -> bool:
-        if not method.r or method.owner:
-            return bool(method.r)  # one with a process of its own can load anything
-        own = [*method.r.packages, *TRANSPORT, *(["SuperLearner"] if method.learners else [])]
+        if not method.in_r or method.owner:
+            return method.in_r  # one with a process of its own can load anything
+        own = [*method.r_packages, *TRANSPORT]
         return any(not needed_by(own, environment).isdisjoint(packages) for environment in among)
 
     return [scenario for scenario in scenarios if any(map(may_load, scenario.methods.values()))]

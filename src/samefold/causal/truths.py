@@ -3,53 +3,58 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
+from typing import Any
 
 import numpy as np
 
-from samefold.core.arrays import Floats
+from samefold.causal.inference.estimands import Estimand, contrast, estimands
+from samefold.causal.options.horizons import curve_suffix
 from samefold.causal.wide.nodes import Nodes
 from samefold.causal.wide.plans import Plan, PlanTable, rules
+from samefold.causal.wide.prepare import Question
+from samefold.core.arrays import Floats
 from samefold.core.errors import FitError, InputError, suggest
-from samefold.laws import LAWS, Law, Policy
-from samefold.causal.options.horizons import curve_suffix
-from samefold.causal.inference.estimands import Estimand, contrast, estimands
-from samefold.study.scenarios import Scenario
+from samefold.laws import Law, Policy
 
 ByEstimand = dict[str, float]
 
 
-def truth_columns(scenario: Scenario, names: set[str]) -> dict[str, ByEstimand]:
+def true_values(
+    law: Law | None,
+    parameters: Mapping[str, Any],
+    stated: Mapping[str, float],
+    names: set[str],
+    question: Question | None = None,
+    roles: Mapping[str, Any] | None = None,
+) -> dict[str, ByEstimand]:
     """For each column of the results that describes the law, its value for the estimands in `names`."""
-    origin, question = scenario.origin, scenario.question
-    law = LAWS.get(origin.law or "")
     columns: dict[str, ByEstimand] = {"truth": {}}
     if law and law.references:
         columns |= {
-            f"reference_{name}": {name: value} for name, value in law.references(**origin.parameters).items()
+            f"reference_{name}": {name: value} for name, value in law.references(**parameters).items()
         }
     if question is not None:
         plans = list(question.plans)
         wanted = list(estimands(plans, question.contrasts))
         if law and law.mean:
-            columns |= _from_law(scenario, law, wanted, names)
-        stated = {plan: value for plan, value in origin.truth.items() if plan in plans}
+            columns |= _from_law(law, parameters, question, Nodes.parse(roles or {}, "data"), names)
         columns["truth"] |= _from_means(wanted, stated.get)
         names = names | {estimand.name for estimand in wanted} | set(plans)
-    for name in origin.truth.keys() - names:
+    for name in stated.keys() - names:
         raise InputError(f"data.truth: there is no plan or estimand {name!r}. {suggest(name, sorted(names))}")
-    columns["truth"] |= origin.truth
+    columns["truth"] |= stated
     return columns
 
 
-def _from_law(scenario: Scenario, law: Law, wanted: list[Estimand], names: set[str]) -> dict[str, ByEstimand]:
-    assert scenario.question is not None and law.mean is not None
-    nodes, parameters = Nodes.parse(scenario.roles, "data"), scenario.origin.parameters
+def _from_law(
+    law: Law, parameters: Mapping[str, Any], question: Question, nodes: Nodes, names: set[str]
+) -> dict[str, ByEstimand]:
+    assert law.mean is not None
+    wanted = list(estimands(list(question.plans), question.contrasts))
     horizon = law.horizon_of(nodes.treatments, nodes.final_outcome)
     if horizon is None or any(len(visit.treatments) > 1 for visit in nodes.visits):
         return {}  # these roles ask something other than the law can answer
-    policies = {
-        name: _until(horizon, _policy(name, plan, nodes)) for name, plan in scenario.question.plans.items()
-    }
+    policies = {name: _until(horizon, _policy(name, plan, nodes)) for name, plan in question.plans.items()}
 
     def means(compute: Callable[..., float | None], **more: int) -> Callable[[str], float | None]:
         return cache(

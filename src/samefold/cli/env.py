@@ -7,9 +7,8 @@ from typing import Annotated
 
 import typer
 
-from samefold.r.environment import REnvironment, ensure, pinned_sources, pins, planned_versions
-from samefold.r.environment import cache
 from samefold.core.errors import SetupError, listing
+from samefold.r.environment import REnvironment, cache, ensure, pinned_sources, pins, planned_versions
 
 app = typer.Typer(help="Install, inspect and use the pinned R environment.", no_args_is_help=True)
 

@@ -66,16 +66,16 @@ def init(
 
 
 def _ask(doubt: Doubt) -> str:
-    from samefold.study.draft import printable
+    from samefold.references.draft import printable
 
     return str(typer.prompt(f"{printable(str(doubt))}\n--{doubt.role}", prompt_suffix=" "))
 
 
 def _propose(file: Path, out: Path, r: list[str], read: dict[str, Any], roles: dict[str, str | None]) -> None:
+    from samefold.core.toml_text import toml_value
     from samefold.init import from_data
     from samefold.init.asking import Given
-    from samefold.study.draft import printable
-    from samefold.core.toml_text import toml_value
+    from samefold.references.draft import printable
 
     at_terminal = sys.stdin.isatty() and sys.stdout.isatty()
     proposal = from_data(file, out, r=r, read=read, given=Given(**roles), ask=_ask if at_terminal else None)

@@ -39,8 +39,8 @@ def judge(
     seed: Annotated[int, typer.Option(help="The seed of the bootstrap.")] = 1,
 ) -> None:
     """Verdicts and a report from any results table, whatever software made it."""
+    from samefold.api.judging import judge_file
     from samefold.cli.summary import print_verdicts
-    from samefold.judging import judge_file
     from samefold.verdicts import Comparison, Design
 
     stated = {"subject": subject, "reference": reference, "require": require, "tolerance": tolerance}

@@ -46,9 +46,9 @@ def run(
     ] = None,
 ) -> None:
     """Run or resume a study, and judge it."""
-    from samefold.api.studies import declare
+    from samefold.api.running import run_study
+    from samefold.catalogue import declare
     from samefold.cli.run_summary import print_overviews, print_run
-    from samefold.running import run_study
 
     declaration = declare(study, replicates=replicates, seed=seed, r=r or (), only=only or (), reread=reread)
     out = out or Path("runs", declaration.study.name + ("-reread" if reread else ""))
@@ -85,17 +85,16 @@ def _in_container(
     study: str, declaration: Declaration, out: Path, passed_on: list[str], memory: str | None
 ) -> int:
     from samefold.execution.container import run_in_container
-    from samefold.study.study_file import BUILT_IN, study_path
 
-    path = study_path(study)
+    path = declaration.catalogue.study_path(study)
     releases = declaration.setup.requests
     arguments = [
         "run",
-        study if path.parent == BUILT_IN else str(path),
+        study if path.parent == declaration.catalogue.studies else str(path),
         "--out",
         str(out.resolve()),
         *passed_on,
     ]
     arguments += declaration.arguments(releases[len(declaration.study.r.packages) :])
-    inputs = [] if path.parent == BUILT_IN else [path, *declaration.inputs]
+    inputs = [] if path.parent == declaration.catalogue.studies else [path, *declaration.inputs]
     return run_in_container(arguments, inputs=inputs, out=out, requests=releases, memory=memory)

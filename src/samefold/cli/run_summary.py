@@ -7,13 +7,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from samefold.api.run_sections import fault_readings
+from samefold.api.running import Run
 from samefold.cli.summary import print_verdicts
-from samefold.explain import unmatched
 from samefold.core.quotes import WITHHELD
-from samefold.io.private_log import PRIVATE_LOG, brief
-from samefold.run_sections import fault_readings
-from samefold.running import Run
 from samefold.execution.preflight import Overview
+from samefold.explain import unmatched
+from samefold.io.private_log import PRIVATE_LOG, brief
 
 _MOST_ROWS = 60
 

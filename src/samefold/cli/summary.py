@@ -102,11 +102,11 @@ def _print(
 
 def _warnings(results: pd.DataFrame) -> list[str]:
     """For each method, its commonest messages. Known faults are told apart."""
-    from samefold.causal.options.faults import FAULTS
+    from samefold.catalogue import CONVENTIONS
     from samefold.verdicts.accounting import warning_table
 
     table = warning_table(results)
-    table = table[~table["message"].isin([fault.reading for fault in FAULTS.values()])]
+    table = table[~table["message"].isin([fault.reading for fault in CONVENTIONS.faults.values()])]
     shown = table.groupby("method", sort=False).head(_MOST_WARNINGS).head(_MOST_NOTES)
     lines = [
         f"{method}{f', in {fits:,} fits' if fits > 1 else ''}: {shorten(message, 300, placeholder=' …')}"

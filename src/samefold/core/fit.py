@@ -6,26 +6,19 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from samefold.core.quotes import Quote, quote_error
+
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
     from samefold.core.arrays import Floats
+    from samefold.core.errors import FitError
     from samefold.core.loaded import Loaded
-    from samefold.core.quotes import Quote
 
 # `numerical`: numbers came back, but the computation behind them broke down.
 # `failed`: the estimator has no answer on this sample. The rest are faults of the code or machine.
 Status = Literal["ok", "numerical", "failed", "error", "crashed", "timeout"]
-
-# The per-row quantities that a fit can expose, and what each holds.
-STAGES = {
-    "folds": "each row's fold",
-    "mechanism": "the cumulative inverse probability weight; 0 off the plan or after censoring",
-    "regression": "the untargeted prediction at the plan's treatment",
-    "targeting": "the targeted prediction at the plan's treatment",
-    "influence": "the centred, weighted influence value; with clusters, its cluster's total",
-}
 
 ESTIMATE_COLUMNS = ["estimand", "estimate", "se", "lower", "upper", "df"]
 # An extra that is 1 where the method gave no limits, so that they are Wald's from its standard error.
@@ -48,11 +41,11 @@ class Estimate:
 
 
 class Stage(NamedTuple):
-    """Names one per-row quantity inside a fit. Visits count from 1; 0 means the whole fit."""
+    """Names one per-row quantity inside a fit. Steps count from 1; 0 means the whole fit."""
 
     name: str
-    plan: str
-    visit: int = 0
+    group: str  # of estimands that it serves; empty for all
+    step: int = 0
 
 
 @dataclass(slots=True)
@@ -61,7 +54,7 @@ class Fit:
     status: Status = "ok"
     # Warnings, and the reason for a status other than ok, in samefold's own words.
     notes: list[str] = field(default_factory=list)
-    # Codes of the known package faults that this fit shows or reproduces; see `methods.faults`.
+    # Codes of the known package faults that this fit shows or reproduces.
     faults: list[str] = field(default_factory=list)
     stages: dict[Stage, Floats] = field(default_factory=dict)
     # Tables that another method can take, such as predictions or stacked trials.
@@ -72,6 +65,12 @@ class Fit:
     quotes: list[Quote] = field(default_factory=list)
     # What R, or the process of users' code, had loaded.
     loaded: Loaded | None = None
+
+    @classmethod
+    def without_answer(cls, error: FitError) -> Fit:
+        return cls(
+            [], "failed", [str(error)], quotes=[quote_error(error.__cause__, "It")] if error.__cause__ else []
+        )
 
     @property
     def messages(self) -> list[str]:

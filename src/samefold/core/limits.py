@@ -1,9 +1,5 @@
 """Sizes past which input is refused at once, before time or memory is spent on it."""
 
-from collections.abc import Mapping
-from math import prod
-
-from samefold.causal.wide.formulas import Formula
 from samefold.core.errors import InputError
 
 ROWS = 10_000_000
@@ -15,11 +11,6 @@ REPLICATES = 1_000_000
 
 def refuse_rows(count: int) -> None:
     refuse_beyond(count, ROWS, "rows", "Compare the methods on a random subset.")
-
-
-def formula_width(formula: Formula, indicators: Mapping[str, int]) -> int:
-    """Its model columns, given how many each categorical column has."""
-    return sum(prod(indicators.get(f.names[0], 1) for f in term if f.is_column) for term in formula.terms)
 
 
 def refuse_design(rows: int, columns: int, remedy: str) -> None:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from samefold.core.arrays import Floats
-from samefold.core.errors import listing
-from samefold.core.quotes import Quote
 from samefold.core.column_names import likely_limits, merged, usual_names
-from samefold.core.fit import BUILT_INTERVAL, STAGES, Estimate, Fit, Stage
-from samefold.causal.inference.intervals import quantile
+from samefold.core.errors import listing
+from samefold.core.fit import BUILT_INTERVAL, Estimate, Fit, Stage
+from samefold.core.quotes import Quote
+from samefold.core.sample import Sample
+from samefold.core.wald import quantile
 
 _REQUIRED = ("estimand", "estimate", "se")
 
@@ -22,10 +23,13 @@ class _Nonsense(Exception):
     """What was returned, in samefold's words; and then any name that came with it, which may be a row's value."""
 
 
-def completed(columns: Mapping[str, Sequence[Any]], stages: Mapping[Any, Any], rows: int) -> Fit:
+def completed(columns: Mapping[str, Sequence[Any]], stages: Mapping[Any, Any], sample: Sample) -> Fit:
     """The fit, which has the status `error` if it makes no sense."""
     try:
-        checked = {_stage(key): _numbers("the stage", values, rows, key) for key, values in stages.items()}
+        checked = {
+            _stage(key, sample): _numbers("the stage", values, len(sample), key)
+            for key, values in stages.items()
+        }
         return Fit(_estimates(columns), stages=checked)
     except _Nonsense as nonsense:
         what, name = (*nonsense.args, "")[:2]
@@ -81,11 +85,13 @@ def _numbers(what: str, values: Any, count: int, name: object = "") -> Floats:
     return numbers
 
 
-def _stage(key: Any) -> Stage:
+def _stage(key: Any, sample: Sample) -> Stage:
     if not isinstance(key, tuple) or len(key) not in (2, 3):
-        raise _Nonsense("a stage that is not named (stage, plan) or (stage, plan, visit)", repr(key))
-    if key[0] not in STAGES:
-        raise _Nonsense(f"a stage that is none of {', '.join(STAGES)}", repr(key[0]))
+        raise _Nonsense("a stage whose name is not two or three parts", repr(key))
+    if key[0] not in sample.STAGES:
+        raise _Nonsense(
+            f"a stage that is none of {', '.join(sample.STAGES) or 'those of these data'}", repr(key[0])
+        )
     return Stage(*key)
 
 

@@ -15,16 +15,15 @@ from typing import Any
 
 from samefold.core.console import say
 from samefold.core.errors import SamefoldError, SetupError, listing
-from samefold.core.files import PACKAGE, digest_if_present, json_digest, source_digest
-from samefold.execution.workers import Workers, RSetup
+from samefold.core.files import digest_if_present, json_digest
+from samefold.core.versions import own_source_digest, python_versions
 from samefold.execution.cluster_worker import release, work
 from samefold.execution.executors import job_workers
-from samefold.study.method_tables import python_sources, python_versions
-from samefold.execution.python_plugin import find_plugin
 from samefold.execution.python_worker import pickled
-from samefold.execution.sampling import r_data_set
-from samefold.study.scenarios import Scenario
 from samefold.execution.tasks import Report, Task, perform
+from samefold.execution.workers import Workers
+from samefold.study.declaration import RSetup
+from samefold.study.scenarios import Scenario
 
 CONNECTION_PATIENCE = 10.0  # seconds
 WORKER_PATIENCE = 300.0
@@ -155,21 +154,14 @@ def _facts(workers: Workers) -> Facts:
     """Everything about a machine that decides a sample or a fit."""
     return {
         **python_versions(),
-        "the Python estimators' source": source_digest(python_sources()),
+        "samefold's source": own_source_digest(),
         "the R adapters' revisions": json_digest(workers.revisions),
-        "the laws' source": source_digest((PACKAGE / "laws").rglob("*.py")),
-        "the runner's source": source_digest(
-            path for name in ("bridge", "host", "study") for path in (PACKAGE / name).rglob("*.py")
-        ),
         "the R environment": workers.environment.digest if workers.setup.needs else None,
     }
 
 
 def _files(scenario: Scenario) -> list[Path]:
-    plugins = [method.plugin for method in scenario.methods.values()]
-    plugins.append(find_plugin(scenario.origin.law or "", scenario.folder, (".py",)))
-    data = [scenario.folder / scenario.origin.file] if scenario.origin.file else []
-    return [plugin.file for plugin in plugins if plugin] + ([] if r_data_set(scenario) else data)
+    return [*(plugin.file for plugin in scenario.plugins), *scenario.data_files]
 
 
 _job_facts = cache(_facts)

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from samefold.io.processes.child import Lost
 from samefold.core.errors import SamefoldError, SetupError
 from samefold.execution.python_worker import PythonWorker
+from samefold.io.processes.child import Lost
 
 _CHECK_EVERY = 2.0  # seconds
 _runs: dict[str, "_Jobs"] = {}

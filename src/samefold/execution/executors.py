@@ -11,11 +11,12 @@ from typing import Protocol
 import scipy.linalg  # noqa: F401  (its BLAS is not numpy's, and must be loaded to be limited)
 from threadpoolctl import ThreadpoolController
 
-from samefold.io.processes.child import Lost
 from samefold.core.errors import SetupError
-from samefold.execution.workers import Workers, RSetup
 from samefold.execution.python_worker import PythonWorker, until_finished
 from samefold.execution.tasks import Report, Task, perform
+from samefold.execution.workers import Workers
+from samefold.io.processes.child import Lost
+from samefold.study.declaration import RSetup
 
 
 class Executor(Protocol):
@@ -40,15 +41,15 @@ class InProcess:
     jobs = 1
 
     def __init__(self, workers: Workers) -> None:
-        self._bench = workers
+        self._workers = workers
 
     def run(self, tasks: Iterable[Task]) -> Iterator[Report]:
         for task in tasks:
             with _thread_pools(len(sys.modules)).limit(limits=1):
-                yield from perform(task, self._bench)
+                yield from perform(task, self._workers)
 
     def close(self) -> None:
-        """The workers belongs to the caller."""
+        """The workers belong to the caller."""
 
 
 @cache

@@ -11,13 +11,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from samefold.r.question import table_digests
-from samefold.causal.wide.cohort import Cohort
 from samefold.core.files import json_digest
-from samefold.core.quotes import Quote
 from samefold.core.fit import ESTIMATE_COLUMNS, Estimate, Fit
-from samefold.study.method_tables import Method
+from samefold.core.method import Method
+from samefold.core.quotes import Quote
+from samefold.core.sample import Sample
 from samefold.execution.records import Record, fit_bytes
+from samefold.r.r_method import table_digests
 from samefold.study.scenarios import Scenario
 
 LINEAGE = "format 1"
@@ -48,16 +48,30 @@ def records(rows: pa.Table) -> Iterator[Record]:
             yield Record(*place, "", "", False, first["seconds"], fit_bytes(_fit(own)))
 
 
-def key(scenario: Scenario, method: Method, replicate: int, view: Cohort, environment: str) -> str:
+def key(scenario: Scenario, method: Method, replicate: int, view: Sample, environment: str) -> str:
     usage = method.usage.model_dump(include={"use", "folds", "weighted", "known"})
     identity = json_digest([json.dumps([usage, method.given, "None"], default=repr), _SOURCES])
-    layout, question = scenario.origin.visits or scenario.origin.long, scenario.question
+    said = scenario.layout.identity()
+    if said["data"]:
+        return ""  # those layouts' keys held defaults that are no longer known
+    asked, contrasts, folds = said["question"].values()
     described = [
-        *(scenario.name, method.name, identity, scenario.roles, layout and layout.model_dump()),
-        question and [list(question.plans), question.contrasts, question.folds is None],
+        scenario.name,
+        method.name,
+        identity,
+        said["roles"],
+        None,
+        [list(asked), contrasts, folds is None],
     ]
     context = json_digest([repr(described), environment])
-    parts = [context, replicate, False, view.digest(method.columns(view)), view.seed, view.modifies]
+    parts = [
+        context,
+        replicate,
+        False,
+        view.digest(view.deciding_columns(every=False)),
+        view.seed,
+        view.question[0],
+    ]
     if view.tables:
         parts.append(json_digest({name: table_digests(table) for name, table in view.tables.items()}))
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

@@ -9,14 +9,10 @@ from typing import Any
 import pyarrow as pa
 
 from samefold.core.loaded import Loaded
-from samefold.causal.options import user_code
-from samefold.execution.workers import Workers
-from samefold.study.method_tables import Method, python_digest, python_versions
+from samefold.core.versions import python_digest, python_versions
 from samefold.execution.preflight import Overview
+from samefold.execution.workers import Workers
 from samefold.study.scenarios import Scenario
-
-_ALWAYS = ("numba", "numpy", "scipy")  # under every built-in method
-_OF_LEARNERS = {"sklearn": "scikit-learn", "statsmodels": "statsmodels"}
 
 
 def provenance(workers: Workers, overviews: Sequence[Overview]) -> dict[str, Any]:
@@ -44,7 +40,7 @@ def loaded_by_method(
     found: dict[str, dict[str, dict[str, None]]] = {}
     for scenario in scenarios:
         for name, method in scenario.methods.items():
-            packages = _declared(method, workers)
+            packages = method.libraries(workers.releases_for(method))
             # A process only gains packages, so a fuller list is the later word on those that both have.
             for own in sorted(cited[scenario.name, name], key=lambda own: (len(own.files), own.digest)):
                 packages |= own.packages
@@ -64,19 +60,6 @@ def brief_provenance(provenance: dict[str, Any]) -> dict[str, Any]:
     if provenance["r"]:
         brief["R environment digest"] = provenance["r"]["digest"]
     return brief | {f"values of {source}": digest for source, digest in provenance["data"].items()}
-
-
-def _declared(method: Method, workers: Workers) -> dict[str, str]:
-    """What a method is known to load without being watched."""
-    if method.plugin:
-        return {}
-    if method.r:
-        return {name: workers.environment.releases[name] for name in ("R", *method.r.packages)}
-    own = {"Python": platform.python_version(), "samefold": version("samefold")}
-    if method.loads_user_code:
-        return own
-    learners = [_OF_LEARNERS[name] for name in user_code.libraries(method.learners) & _OF_LEARNERS.keys()]
-    return own | {name: python_versions()[name] for name in (*_ALWAYS, *learners)}
 
 
 def _language_first(package: str) -> tuple[bool, str]:

@@ -10,10 +10,9 @@ from typing import Any
 
 import cloudpickle
 
-from samefold.io.processes.child import Child, Lost
-from samefold.core.files import PACKAGE
 from samefold.core.loaded import Loaded
 from samefold.execution.host.server import PICKLE_PROTOCOL, Setup
+from samefold.io.processes.child import Child, Lost
 
 # The jobs are the parallelism, and the thread count changes the last bits of a fit.
 _ONE_THREAD = (
@@ -39,7 +38,10 @@ class PythonWorker:
     """
 
     def __init__(
-        self, preload: str = "samefold.execution.workers", folder: Path | None = None, python: Path | None = None
+        self,
+        preload: str = "samefold.execution.workers",
+        folder: Path | None = None,
+        python: Path | None = None,
     ) -> None:
         self.python = python
         self.loaded: Loaded | None = None
@@ -53,7 +55,7 @@ class PythonWorker:
     ) -> Iterator[Any]:
         """What `function` yields, as it does, or else the one thing that it returns."""
         if self._child is None or not self._child.alive:
-            command = [self.python or sys.executable, "-B", PACKAGE / "host" / "start.py"]
+            command = [self.python or sys.executable, "-B", Path(__file__).parent / "host" / "start.py"]
             self._child = Child(command, lambda _: os.environ | _VARIABLES)
             self._child.send(pickled(self._setup))
             self._child.receive()  # starting is no part of a fit's time

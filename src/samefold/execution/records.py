@@ -4,8 +4,8 @@ import json
 from typing import NamedTuple
 
 from samefold.core.files import json_digest
-from samefold.core.quotes import Quote
 from samefold.core.fit import ESTIMATE_COLUMNS, Estimate, Fit
+from samefold.core.quotes import Quote
 
 # A crash, a timeout or an error may not recur, so such fits are tried again by the next run.
 FINAL = ("ok", "numerical", "failed")

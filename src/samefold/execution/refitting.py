@@ -1,24 +1,22 @@
 """Fitting a study's methods afresh on samples that are already in hand, by the same tasks as a run."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from samefold.r.worker import Engine
-from samefold.causal.wide.cohort import Cohort
-from samefold.fixtures.frozen_samples import Samples
-from samefold.laws import LAWS
 from samefold.core.fit import Fit
-from samefold.execution.workers import Workers, Recall, RSetup
+from samefold.core.sample import Sample
 from samefold.execution.executors import InProcess
-from samefold.study.method_tables import Method
 from samefold.execution.result_rows import Rows, results_table
+from samefold.execution.tasks import InHand, Task
+from samefold.execution.workers import Workers
 from samefold.study.scenarios import Scenario
-from samefold.execution.tasks import Task
 from samefold.verdicts import Comparison, Design, Verdicts, judge
 from samefold.verdicts.design import selects
+
+Samples = dict[tuple[str, int], Sample]  # by scenario and replicate
 
 
 class FitKey(NamedTuple):
@@ -27,86 +25,39 @@ class FitKey(NamedTuple):
     method: str
 
 
-@dataclass(frozen=True)
-class _Given:
-    """Stands where a scenario's sampler would."""
-
-    given: Cohort
-    private: bool
-
-    def sample(self, replicate: int) -> Cohort:
-        return self.given
+class Refits(NamedTuple):
+    results: pd.DataFrame  # with no truths, since a few samples test none
+    fits: dict[FitKey, Fit]
+    private: list[str]  # the texts that are withheld from `results`
 
 
-class Refitter(Workers):
-    """A workers that keeps each fit whole.
-
-    Python's presets follow `presets`, whichever releases R runs. The fits in `known` are not made again.
-    With `withhold`, the results leave out text that may quote real rows, and `private` has it.
-    """
-
-    def __init__(
-        self,
-        setup: RSetup,
-        engine: Engine | None = None,
-        *,
-        presets: Mapping[str, str] | None = None,
-        known: Mapping[FitKey, Fit] | None = None,
-        stages: bool = False,
-        withhold: bool = False,
-    ) -> None:
-        super().__init__(setup, engine)
-        self.fits = dict(known or {})
-        self.private: list[str] = []
-        self._stages, self._withhold = stages, withhold
-        self._for_python = Workers(setup)
-        if presets is not None:
-            self._for_python.releases = dict(presets)
-
-    def results(
-        self, scenarios: Sequence[Scenario], samples: Samples, advance: Callable[[int], None] = lambda _: None
-    ) -> pd.DataFrame:
-        """The results table of `scenarios` on their `samples`. It has no truths: a few samples test none."""
-        rows = Rows()
-        private = {s.name: self._withhold and s.origin.law not in LAWS for s in scenarios}
-        bare: dict[str, Any] = {"law": None, "truth": {}, "own_limit": None}
-        by_name = {s.name: replace(s, origin=s.origin.model_copy(update=bare)) for s in scenarios}
-        for (name, replicate), sample in samples.items():
-            if name in by_name:
-                self._place, self._given = (name, replicate), _Given(sample, private[name])
-                for report in InProcess(self).run([Task(by_name[name], range(replicate, replicate + 1))]):
-                    rows.add(report.rows)
-                    self.private += report.private
-                advance(1)
-        return results_table(rows.table(), list(by_name.values()))
-
-    def sampler(self, scenario: Scenario) -> Any:
-        return self._given
-
-    def resolved(self, method: Method, sample: Cohort) -> Any:
-        return super().resolved(method, sample) if method.r else self._for_python.resolved(method, sample)
-
-    def fit(
-        self,
-        method: Method,
-        sample: Cohort,
-        batch: int = 0,
-        detail: bool = False,
-        recall: Recall | None = None,
-    ) -> Fit:
-        key = FitKey(*self._place, method.name)
-        if key not in self.fits:
-            self.fits[key] = super().fit(method, sample, batch, detail or (self._stages and bool(method.r)))
-        return self.fits[key]
-
-
-def narrowed(scenario: Scenario, methods: Collection[str]) -> Scenario:
-    """The scenario with only `methods`, and those whose tables they take."""
-    kept = set(methods)
-    for name, method in reversed(scenario.methods.items()):
-        if name in kept and method.usage.takes:
-            kept.add(method.usage.takes)
-    return replace(scenario, methods={n: method for n, method in scenario.methods.items() if n in kept})
+def refit(
+    workers: Workers,
+    scenarios: Sequence[Scenario],
+    samples: Samples,
+    *,
+    known: Mapping[FitKey, Fit] | None = None,
+    stages: bool = False,
+    withhold: bool = False,
+    advance: Callable[[int], None] = lambda _: None,
+) -> Refits:
+    """The fits in `known` are not made again. `withhold` keeps text that may quote real rows out of the results."""
+    rows, fits, private = Rows(), dict[FitKey, Fit](), []
+    by_name = {scenario.name: scenario for scenario in scenarios}
+    for (name, replicate), sample in samples.items():
+        if scenario := by_name.get(name):
+            had = {key.method: fit for key, fit in (known or {}).items() if key[:2] == (name, replicate)}
+            in_hand = InHand(sample, had, stages, withhold and not scenario.law)
+            for report in InProcess(workers).run(
+                [Task(scenario, range(replicate, replicate + 1), in_hand=in_hand)]
+            ):
+                rows.add(report.rows)
+                private += report.private
+                fits |= {FitKey(name, replicate, method): fit for method, fit in report.whole.items()}
+            advance(1)
+    bare: dict[str, Any] = {"law": None, "truth": {}, "own_limit": 0}
+    without_truths = [replace(s, origin=s.origin.model_copy(update=bare)) for s in scenarios]
+    return Refits(results_table(rows.table(), without_truths), fits, private)
 
 
 def declared_matches(comparisons: Sequence[Comparison], scenarios: Sequence[Scenario]) -> list[Comparison]:

@@ -8,10 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from samefold.causal.inference.estimands import estimands
 from samefold.execution.sampling import OWN_LIMIT
 from samefold.study.scenarios import Scenario
-from samefold.causal.truths import truth_columns
 from samefold.verdicts.results import STANDARD
 
 _SMALL_TABLES = 200  # are merged into one, since each costs far more memory than its rows
@@ -65,7 +63,10 @@ def resolved_settings(rows: pa.Table, scenarios: Sequence[Scenario]) -> dict[str
 def _scenario_rows(fits: pd.DataFrame, scenario: Scenario) -> pd.DataFrame:
     table = pd.concat([_complete(fits, name, scenario) for name in scenario.methods], ignore_index=True)
     table = table.sort_values("replicate", kind="stable")
-    for column, values in truth_columns(scenario, set(table["estimand"])).items():
+    origin, names = scenario.origin, set(table["estimand"])
+    for column, values in scenario.layout.truths(
+        scenario.law, origin.parameters, origin.truth, names
+    ).items():
         table[column] = table["estimand"].map(values).astype(float)
     if scenario.origin.own_limit:
         large = table["replicate"] == OWN_LIMIT
@@ -96,10 +97,6 @@ def _complete(fits: pd.DataFrame, method: str, scenario: Scenario) -> pd.DataFra
 
 
 def _expected(fits: pd.DataFrame, scenario: Scenario) -> list[str]:
-    """For a method that never answered: what the others estimate, or else what the plans call for."""
+    """For a method that never answered: what the others estimate, or else what the study asks for."""
     others = [name for name in fits.sort_values("replicate", kind="stable")["estimand"].unique() if name]
-    if others or scenario.question is None:
-        return others or ["estimate"]
-    return [
-        estimand.name for estimand in estimands(list(scenario.question.plans), scenario.question.contrasts)
-    ]
+    return others or scenario.layout.estimands() or ["estimate"]

@@ -12,12 +12,12 @@ import pandas as pd
 
 from samefold.core.errors import listing
 from samefold.core.loaded import Loaded
+from samefold.core.method import Method
 from samefold.execution.executors import Executor
-from samefold.study.method_tables import Method
 from samefold.execution.records import Record
-from samefold.study.scenarios import Scenario
 from samefold.execution.store import Store
 from samefold.execution.tasks import Report, Task
+from samefold.study.scenarios import Scenario
 
 _UNSEEN = "It is random, keeps state between fits, or reads something that cannot be watched"
 

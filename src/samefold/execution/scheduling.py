@@ -12,9 +12,9 @@ from samefold.execution.records import Record
 from samefold.execution.result_rows import Rows
 from samefold.execution.reuse import Checks
 from samefold.execution.sampling import OWN_LIMIT
-from samefold.study.scenarios import Scenario
 from samefold.execution.store import Store
 from samefold.execution.tasks import Task
+from samefold.study.scenarios import Scenario
 
 # A method that fails on all of these is not tried on the rest, where a hang could cost days.
 FIRST_REPLICATES = 20

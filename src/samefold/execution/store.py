@@ -12,13 +12,13 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from samefold.r.environment import REnvironment
-from samefold.io.arrow_files import compressed_bytes
 from samefold.core.files import digest_if_present, write_atomically
-from samefold.io.folder import remove_partial_files
 from samefold.core.loaded import Loaded
 from samefold.execution import old_store
 from samefold.execution.records import Record
+from samefold.io.arrow_files import compressed_bytes
+from samefold.io.folder import remove_partial_files
+from samefold.r.environment import REnvironment
 
 _PIECE = re.compile(r"[0-9a-f]{64}\.(arrow|json|[0-9a-f]{32}\.predictions)")
 _LISTED = [*Record._fields[:-1], "generation", "piece", "position"]

@@ -5,28 +5,36 @@ import json
 import math
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from samefold.r.messages import Reply, Request
-from samefold.r.question import table_digests
-from samefold.causal.wide.nodes import Nodes
-from samefold.causal.wide.cohort import Cohort
 from samefold.core.errors import FitError
 from samefold.core.files import json_digest
-from samefold.core.loaded import Loaded
 from samefold.core.fit import Estimate, Fit
+from samefold.core.loaded import Loaded
+from samefold.core.method import Method
+from samefold.core.sample import Sample
 from samefold.execution import old_store
-from samefold.execution.workers import Workers, RFit
-from samefold.study.method_tables import Method
 from samefold.execution.records import CONTENT_VERSION, FINAL, Record, answer_digest, fit_bytes, stored_fit
 from samefold.execution.sampling import OWN_LIMIT
+from samefold.execution.workers import Attempt, Workers
+from samefold.r.messages import Reply
+from samefold.r.r_method import RMethod, RQuestion, table_digests
 from samefold.study.scenarios import Scenario
 
 _REPORT_EVERY = 1.0  # seconds; at most this much finished work is lost with the process
 _NO_ESTIMATE = Estimate("", math.nan, math.nan, math.nan, math.nan, math.nan)
 _ABANDONED = "Not attempted, because this method failed on all of its first replicates."
+
+
+class InHand(NamedTuple):
+    """A sample that need not be drawn. Its fits are reported whole."""
+
+    sample: Sample
+    known: Mapping[str, Fit]  # by method: fits that need not be made
+    stages: bool  # whether R's are wanted
+    private: bool  # whether others' text may quote real rows
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,7 @@ class Task:
     abandoned: frozenset[str] = frozenset()  # methods whose first replicates all failed
     only: str | None = None  # the one method to fit, besides any whose tables it takes
     storing: bool = False  # whether new fits are to be stored
+    in_hand: InHand | None = None  # for its one replicate
 
 
 @dataclass
@@ -51,11 +60,13 @@ class Report:
     records: list[Record] = field(default_factory=list)  # of the new fits
     loaded: dict[str, Loaded] = field(default_factory=dict)  # by the digest that rows and records cite
     private: list[str] = field(default_factory=list)  # the texts that were withheld from the rows
+    whole: dict[str, Fit] = field(default_factory=dict)  # by method, for a sample in hand
 
     def extend(self, later: "Report") -> None:
         for name in ("replicates", "fits", "reused", "rows", "records", "private"):
             setattr(self, name, getattr(self, name) + getattr(later, name))
         self.loaded |= later.loaded
+        self.whole |= later.whole
 
 
 class _Outcome(NamedTuple):
@@ -63,6 +74,7 @@ class _Outcome(NamedTuple):
     seconds: float = 0.0
     key: str = ""  # empty for a fit that is not to be stored
     stored: Record | None = None
+    attempt: Attempt | None = None
 
 
 def perform(task: Task, workers: Workers, deadline: float = math.inf) -> Iterator[Report]:
@@ -84,20 +96,19 @@ def perform(task: Task, workers: Workers, deadline: float = math.inf) -> Iterato
 
 class _Batch:
     def __init__(self, task: Task, workers: Workers) -> None:
-        self._task, self._bench, self._methods = task, workers, task.scenario.methods
-        if task.only:
-            self._methods = {name: self._methods[name] for name in _with_suppliers(task.only, self._methods)}
+        fitted = task.scenario.narrowed([task.only]) if task.only else task.scenario
+        self._task, self._workers, self._methods = task, workers, fitted.methods
         self._suppliers = {method.usage.takes for method in self._methods.values()}
-        self._samples: dict[int, Cohort | FitError] = {}  # drawn ahead only for R, which reads one file
+        self._samples: dict[int, Sample | FitError] = {}  # drawn ahead only for R, which reads one file
         self._positions: dict[int, int] = {}  # in that file
         self._report = Report()
         self._contexts: dict[str, str] = {}
         self._digests: dict[tuple[object, ...], str] = {}  # of the views of the sample in hand
         self._has_format_1 = any(record.lineage == old_store.LINEAGE for record in task.stored.values())
         workers.turn_to(task.scenario)
-        if any(method.r for method in self._methods.values()):
+        if fitted.in_r:
             self._samples = {replicate: self._draw(replicate) for replicate in task.replicates}
-            drawn = {number: sample for number, sample in self._samples.items() if isinstance(sample, Cohort)}
+            drawn = {number: sample for number, sample in self._samples.items() if isinstance(sample, Sample)}
             if drawn:
                 self._samples |= dict(zip(drawn, workers.share(list(drawn.values())), strict=True))
                 self._positions = {replicate: position for position, replicate in enumerate(drawn)}
@@ -117,88 +128,94 @@ class _Batch:
             yield
         self._report.replicates += 1
 
-    def _draw(self, replicate: int) -> Cohort | FitError:
+    def _draw(self, replicate: int) -> Sample | FitError:
+        if self._task.in_hand:
+            return self._task.in_hand.sample
         try:
-            return self._bench.sampler(self._task.scenario).sample(replicate)
+            return self._workers.sampler(self._task.scenario).sample(replicate)
         except FitError as error:
             return error
 
     def _outcome(
-        self, method: Method, replicate: int, sample: Cohort | FitError, taken: Fit | None
+        self, method: Method, replicate: int, sample: Sample | FitError, taken: Fit | None
     ) -> _Outcome:
         if method.name in self._task.abandoned:
             return _Outcome(Fit([], "error", [_ABANDONED]))
-        if not isinstance(sample, Cohort):
+        if not isinstance(sample, Sample):
             return _Outcome(Fit([], "failed", [str(sample).partition(": ")[2]]))
         view = method.view(sample)
+        if (in_hand := self._task.in_hand) and method.name in in_hand.known:
+            return _Outcome(in_hand.known[method.name])
         if taken is not None:
             if not taken.tables:
                 notes = [f"The method {method.usage.takes!r} made no table to take.", *taken.notes]
                 status = taken.status if taken.status == "failed" else "error"
                 return _Outcome(Fit([], status, notes, quotes=taken.quotes))
             view = replace(view, tables=taken.tables)
-        return (self._in_r if method.r else self._in_python)(method, replicate, view)
+        if isinstance(method, RMethod):
+            return self._in_r(method, replicate, view)
+        return self._in_python(method, replicate, view)
 
-    def _in_python(self, method: Method, replicate: int, view: Cohort) -> _Outcome:
+    def _in_python(self, method: Method, replicate: int, view: Sample) -> _Outcome:
         key, gives = self._python_key(method, replicate, view), method.name in self._suppliers
         stored = self._task.stored.get(key)
         if stored and not gives:  # tables are quick to make again, and are not stored
             fit = stored_fit(stored.content)
             fit.loaded = self._task.loaded.get(stored.loaded)
             return _Outcome(fit, stored.seconds, key, stored)
-        if replicate == OWN_LIMIT and "bootstrap" in type(method.options).model_fields:
-            # Only the estimate counts.
-            method = method.with_options(bootstrap=None, variance="subject", interval="wald")
-        started = time.perf_counter()
-        fit = self._bench.fit(method, view, detail=gives)
+        method, started = method.without_variance() if replicate == OWN_LIMIT else method, time.perf_counter()
+        fit = self._workers.fit(Attempt(self._workers, method, gives), view)
         return _Outcome(fit, stored.seconds if stored else time.perf_counter() - started, key, stored)
 
-    def _in_r(self, method: Method, replicate: int, view: Cohort) -> _Outcome:
-        assert method.r is not None
+    def _in_r(self, method: RMethod, replicate: int, view: Sample) -> _Outcome:
         task, gives = self._task, method.name in self._suppliers
-        revision = self._bench.revisions[method.r.adapter]
+        revision = self._workers.revisions[method.adapter]
         may_be_older = self._has_format_1 and revision == old_store.REVISION and not gives
-        environment = self._bench.environment.digest if may_be_older else ""
+        environment = self._workers.environment.digest if may_be_older else ""
         if earlier := may_be_older and task.stored.get(
             old_store.key(task.scenario, method, replicate, view, environment)
         ):
             return _Outcome(stored_fit(earlier.content), earlier.seconds, earlier.key, earlier)
         key, stored = "", None
 
-        def recall(request: Request) -> Reply | None:
+        def recall(question: RQuestion) -> Reply | None:
             nonlocal key, stored
-            key = _key([method.lineage, revision, request.digest()])
-            if key in task.stored and task.stored[key].detail >= request.detail:
+            key = _key([method.lineage, revision, question.request.digest()])
+            if key in task.stored and task.stored[key].detail >= question.request.detail:
                 stored = task.stored[key]
             return stored and Reply.from_bytes(stored.content, task.loaded[stored.loaded])
 
-        started = time.perf_counter()
-        fit = self._bench.fit(method, view, self._positions.get(replicate, 0), gives, recall)
-        storable = isinstance(fit, RFit) and not fit.reply.error
+        detail, started = gives or bool(task.in_hand and task.in_hand.stages), time.perf_counter()
+        attempt = Attempt(self._workers, method, detail, self._positions.get(replicate, 0), recall)
+        fit = self._workers.fit(attempt, view)
         seconds = stored.seconds if stored else time.perf_counter() - started
-        return _Outcome(fit, seconds, key if storable else "", stored)
+        return _Outcome(
+            fit, seconds, key if attempt.reply and not attempt.reply.error else "", stored, attempt
+        )
 
-    def _python_key(self, method: Method, replicate: int, view: Cohort) -> str:
+    def _python_key(self, method: Method, replicate: int, view: Sample) -> str:
         if method.name not in self._contexts:
-            presets = [self._bench.releases.get(name) for name in ("lmtp", "ife")]
-            described = [self._task.scenario.name, method.lineage, view.roles.model_dump(), presets]
+            followed = method.libraries(self._workers.releases_for(method))
+            described = [self._task.scenario.name, method.lineage, view.roles.model_dump(), followed]
             self._contexts[method.name] = json_digest(repr(described))
         seen = (method.usage.folds, method.plugin is None, method.usage.weighted, method.usage.known)
         if seen not in self._digests:
-            self._digests[seen] = view.digest(method.columns(view))
+            self._digests[seen] = view.digest(view.deciding_columns(every=bool(method.plugin)))
         tables = {name: table_digests(table) for name, table in view.tables.items()}
-        question = (view.seed, view.modifies, view.contrasts, view.folds_given)
+        question = (view.seed, *view.question)
         return _key([self._contexts[method.name], replicate, self._digests[seen], question, tables])
 
-    def _add(self, method: Method, replicate: int, sample: Cohort | FitError, outcome: _Outcome) -> None:
+    def _add(self, method: Method, replicate: int, sample: Sample | FitError, outcome: _Outcome) -> None:
         fit, report, scenario = outcome.fit, self._report, self._task.scenario.name
-        private = bool(fit.quotes) and self._bench.sampler(self._task.scenario).private
+        if in_hand := self._task.in_hand:
+            report.whole[method.name] = fit
+        private = bool(fit.quotes) and (in_hand or self._workers.sampler(self._task.scenario)).private
         if fit.status == "ok" and not all(
             math.isfinite(e.estimate) and not math.isinf(e.se) for e in fit.estimates
         ):
             notes = ["An estimate or standard error is not finite.", *fit.notes]
             fit = replace(fit, estimates=[], status="failed", notes=notes)
-        if private and fit.quotes:
+        if private:
             where = f"{method.name} in {scenario}, replicate {replicate}"
             report.private += [f"{where}: {quote}" for quote in fit.quotes if quote != quote.withheld()]
             fit = replace(fit, quotes=[quote.withheld() for quote in fit.quotes])
@@ -212,17 +229,19 @@ class _Batch:
         wanted = self._task.storing or method.loads_user_code
         if wanted and outcome.key and not outcome.stored and fit.status in FINAL:
             answer = answer_digest(fit) if method.loads_user_code else ""
-            detail = isinstance(fit, RFit) and fit.request.detail
-            content = _content(fit, private) if self._task.storing else b""
+            attempt = outcome.attempt
+            detail = bool(attempt and attempt.detail)
+            content = (
+                _content(fit, attempt.reply if attempt else None, private) if self._task.storing else b""
+            )
             place = (outcome.key, scenario, replicate, method.lineage)
             report.records.append(Record(*place, loaded, answer, detail, outcome.seconds, content))
-        wide = isinstance(sample, Cohort) and isinstance(sample.roles, Nodes)
         common = {
             "scenario": scenario,
             "replicate": replicate,
             "method": method.name,
             "seconds": outcome.seconds,
-            "outcome_range": sample.outcome_span[1] - sample.outcome_span[0] if wide else math.nan,  # type: ignore[union-attr]
+            "outcome_range": sample.outcome_range if isinstance(sample, Sample) else math.nan,
             "loaded": loaded,
             "settings": json.dumps(fit.settings, default=repr) if replicate == 0 else "",
         }
@@ -239,16 +258,9 @@ def _rows(fit: Fit, common: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield {**extras, **common, "estimand": estimate.estimand, "scale": estimate.scale, **numbers}
 
 
-def _content(fit: Fit, private: bool) -> bytes:
-    if isinstance(fit, RFit):
-        return (fit.reply.withheld() if private else fit.reply).to_bytes()
-    return fit_bytes(fit)
+def _content(fit: Fit, reply: Reply | None, private: bool) -> bytes:
+    return (reply.withheld() if private else reply).to_bytes() if reply else fit_bytes(fit)
 
 
 def _key(parts: list[object]) -> str:
     return hashlib.sha256(repr([CONTENT_VERSION, *parts]).encode()).hexdigest()[:32]
-
-
-def _with_suppliers(name: str, methods: dict[str, Method]) -> list[str]:
-    supplier = methods[name].usage.takes
-    return [*(_with_suppliers(supplier, methods) if supplier else []), name]

@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
-from samefold.causal.wide.nodes import Nodes
-from samefold.causal.wide.cohort import Cohort
 from samefold.causal.estimators.registry import PYTHON_METHODS
-from samefold.explain.gaps import SOLVER_SIZED, Tolerances
-from samefold.explain.stages import Shown
-from samefold.explain.search import Found, Search, Setting
-from samefold.causal.options.presets import Releases, resolve
+from samefold.causal.options.presets import resolve
 from samefold.causal.options.switches import SWITCHES, Options
-from samefold.study.method_tables import Method
+from samefold.causal.wide.cohort import Cohort
+from samefold.core.method import Method, Releases
+from samefold.core.sample import Sample
+from samefold.explain.gaps import SOLVER_SIZED, Tolerances
+from samefold.explain.search import Found, Search, Setting
+from samefold.explain.stages import Shown
+from samefold.references.reference import PackageMethod
 from samefold.verdicts.design import PARTS
 
 _NO_SEARCH = "No search of switches is made for these methods. Compare their resolved settings in the report."
@@ -28,7 +29,10 @@ class Side(Shown):
         method = self.method
         if not isinstance(self.options, Options) or method.loads_user_code:
             return None
-        use = method.r.counterpart or self.options.__dict__["estimator"] if method.r else method.usage.use
+        in_r = isinstance(method, PackageMethod) and (
+            method.function.counterpart or vars(self.options)["estimator"]
+        )
+        use = in_r or method.usage.use
         return Setting(method.usage.model_copy(update={"use": use}), self.options, self.sample)
 
 
@@ -40,15 +44,13 @@ class Cause:
 
 
 def find_cause(
-    subject: Side, reference: Side, whole: Cohort, tolerances: Tolerances, releases: Releases, seconds: float
+    subject: Side, reference: Side, whole: Sample, tolerances: Tolerances, releases: Releases, seconds: float
 ) -> Cause:
     unsearched = Cause(_solver_sized(subject, reference, tolerances) or [_NO_SEARCH], {})
-    if not isinstance(whole.roles, Nodes):
+    if not isinstance(whole, Cohort):
         return unsearched
     # The side to change is Python's if there is one, since R has no switches.
-    base, goal = sorted(
-        (subject, reference), key=lambda side: (side.setting is None, side.method.r is not None)
-    )
+    base, goal = sorted((subject, reference), key=lambda side: (side.setting is None, side.method.in_r))
     setting = base.setting or Setting(
         base.method.usage.model_copy(update={"use": "tmle"}), resolve(Options(), base.sample), base.sample
     )
@@ -60,7 +62,7 @@ def find_cause(
         found = search.blindly()
     if found is None:
         return Cause(_unexplained(base, goal, search) + _solver_sized(base, goal, tolerances), {})
-    if base.setting and not base.method.r and not goal.method.plugin and found.exact:
+    if base.setting and not base.method.in_r and not goal.method.plugin and found.exact:
         return _python_can_follow(base, goal, found)
     return _engine_reproduces(base, goal, setting, found, tolerances)
 
@@ -80,7 +82,7 @@ def _python_can_follow(base: Side, goal: Side, found: Found) -> Cause:
         else ", though not all may be needed"
     )
     findings = [f"{closing} the gap on this replicate{needed}.", *_meanings(found)]
-    package = goal.options.conventions if goal.method.r else None
+    package = goal.options.conventions if goal.method.in_r else None
     if package and package != base.options.conventions:
         findings.append(
             f'`conventions = "{package}"` gives every switch that you do not set the value that {package} has.'
@@ -88,7 +90,9 @@ def _python_can_follow(base: Side, goal: Side, found: Found) -> Cause:
     return Cause(findings, found.changes, base.name)
 
 
-def _engine_reproduces(base: Side, goal: Side, setting: Setting, found: Found, tolerances: Tolerances) -> Cause:
+def _engine_reproduces(
+    base: Side, goal: Side, setting: Setting, found: Found, tolerances: Tolerances
+) -> Cause:
     findings = []
     if found.changes:
         start = f"{base.name}'s settings" if base.setting else "its defaults"
@@ -114,7 +118,7 @@ def _engine_reproduces(base: Side, goal: Side, setting: Setting, found: Found, t
         findings.append(
             f"The built-in engine reproduces {goal.name} with no switch changed, and {base.name} departs from both."
         )
-    if not found.changes or (base.setting and not base.method.r):
+    if not found.changes or (base.setting and not base.method.in_r):
         return Cause(findings, found.changes, base.name)
     takes = PYTHON_METHODS[setting.usage.use].options.model_fields
     given = (
@@ -147,8 +151,8 @@ def _unexplained(base: Side, goal: Side, search: Search) -> list[str]:
     if search.out_of_time:
         return ["The search for switches that close the gap ran out of time."]
     finding = f"No set of switches that was tried makes the built-in engine give {goal.name}'s numbers."
-    can_take = base.setting and not base.method.r and not base.method.usage.takes
-    if can_take and goal.method.r and goal.method.learners is not None:
+    can_take = base.setting and not base.method.in_r and not base.method.usage.takes
+    if can_take and goal.method.in_r and getattr(goal.options, "learners", None) is not None:
         finding += (
             f' If the learners differ between the languages, `takes = "{goal.name}"` hands its predictions to '
             f"{base.name}, so that only the estimator's logic is compared."

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from samefold.explain.stages import Check
 from samefold.causal.options.switches import SWITCHES
 from samefold.core.toml_text import toml_key, toml_value
+from samefold.explain.stages import Check
 
 
 @dataclass(frozen=True, repr=False)

@@ -32,7 +32,7 @@ class Gap:
 class Tolerances:
     """The comparison's tolerance for each estimand that both sides have, and the quantities that it compares."""
 
-    tolerances: Mapping[str, float]
+    by_estimand: Mapping[str, float]
     parts: tuple[Quantity, ...] = PARTS
 
     def gaps(self, first: Fit, second: Fit) -> dict[Quantity, Gap]:
@@ -44,7 +44,7 @@ class Tolerances:
                     _gap(part, one[name], other[name], tolerance)
                     if name in one and name in other
                     else Gap(math.inf, name, tolerance, math.nan)
-                    for name, tolerance in self.tolerances.items()
+                    for name, tolerance in self.by_estimand.items()
                 ),
                 key=lambda gap: gap.excess,
             )

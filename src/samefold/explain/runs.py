@@ -7,15 +7,16 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 
+from samefold.catalogue import CONVENTIONS
 from samefold.causal.wide.cohort import Cohort
 from samefold.core.errors import FitError, InputError, SamefoldError, listing, suggest
+from samefold.core.fit import ESTIMATE_COLUMNS, Estimate, Fit
+from samefold.core.sample import Sample
+from samefold.execution.workers import Attempt, Workers
 from samefold.explain.causes import Side, find_cause
 from samefold.explain.explanation import Explanation
 from samefold.explain.gaps import Tolerances
 from samefold.explain.stages import compare_stages
-from samefold.causal.options.faults import FAULTS
-from samefold.core.fit import ESTIMATE_COLUMNS, Estimate, Fit
-from samefold.execution.workers import Workers
 from samefold.study.declaration import Declaration
 from samefold.study.scenarios import Scenario
 from samefold.verdicts import Comparison
@@ -83,7 +84,7 @@ def explain_live(
             whole = workers.sampler(case.scenario).sample(case.replicate)
         except FitError as error:
             return Explanation(*case.names, case.scenario.name, case.replicate, False, findings=[str(error)])
-        if any(method.r for method in case.scenario.methods.values()):
+        if case.scenario.in_r:
             (whole,) = workers.share([whole])
         sides = [_refitted(case.scenario, name, whole, workers) for name in case.names]
         for side in sides:
@@ -91,7 +92,7 @@ def explain_live(
             if (
                 stored.estimates
                 and side.fit.estimates
-                and case.tolerances.tolerances
+                and case.tolerances.by_estimand
                 and not case.tolerances.agree(side.fit, stored)
             ):
                 raise InputError(
@@ -130,7 +131,7 @@ def explain_stored(
         explanation = _explain(case, sides[0], sides[1], whole, workers, _REPORT_SECONDS)
     except SamefoldError:
         return None  # the verdict stands without it, and `samefold explain` gives the reason
-    emulated = [side.name for side in sides if side.method.r and side.fit.stages]
+    emulated = [side.name for side in sides if side.method.in_r and side.fit.stages]
     remark = (
         f"The stages of {listing(emulated)} are those of the built-in engine, which gives its numbers. "
         if emulated
@@ -141,7 +142,7 @@ def explain_stored(
     )
 
 
-def _refitted(scenario: Scenario, name: str, whole: Cohort, workers: Workers) -> Side:
+def _refitted(scenario: Scenario, name: str, whole: Sample, workers: Workers) -> Side:
     method = scenario.methods[name]
     sample = method.view(whole)
     if method.usage.takes:
@@ -149,14 +150,20 @@ def _refitted(scenario: Scenario, name: str, whole: Cohort, workers: Workers) ->
         if not supplier.fit.tables:
             return replace(supplier, name=name, fit=replace(supplier.fit, estimates=[], status="error"))
         sample = replace(sample, tables=supplier.fit.tables)
-    return Side(name, sample, workers.fit(method, sample, detail=True), method, workers.resolved(method, sample))
+    return Side(
+        name,
+        sample,
+        workers.fit(Attempt(workers, method, detail=True), sample),
+        method,
+        method.resolve(sample, workers.releases),
+    )
 
 
-def _stood_in(case: Case, name: str, whole: Cohort, workers: Workers) -> Side:
+def _stood_in(case: Case, name: str, whole: Sample, workers: Workers) -> Side:
     method, stored = case.scenario.methods[name], case.stored(name)
     sample = method.view(whole)
-    side = Side(name, sample, stored, method, workers.resolved(method, sample))
-    if side.setting and stored.estimates and case.tolerances.tolerances:
+    side = Side(name, sample, stored, method, method.resolve(sample, workers.releases))
+    if side.setting and isinstance(whole, Cohort) and stored.estimates and case.tolerances.by_estimand:
         with suppress(SamefoldError):
             fit = side.setting.fit(whole, {}, detail=True)
             stored.stages = fit.stages if case.tolerances.agree(fit, stored) else {}
@@ -164,7 +171,7 @@ def _stood_in(case: Case, name: str, whole: Cohort, workers: Workers) -> Side:
 
 
 def _explain(
-    case: Case, subject: Side, reference: Side, whole: Cohort, workers: Workers, seconds: float
+    case: Case, subject: Side, reference: Side, whole: Sample, workers: Workers, seconds: float
 ) -> Explanation:
     where, sides = (*case.names, case.scenario.name, case.replicate), (subject, reference)
     failures = [
@@ -172,13 +179,13 @@ def _explain(
         for side in sides
         if not side.fit.estimates
     ]
-    if failures or not case.tolerances.tolerances:
+    if failures or not case.tolerances.by_estimand:
         return Explanation(*where, False, findings=failures or ["They have nothing in common to compare."])
     findings = [f"{side.name} failed numerically." for side in sides if side.fit.status == "numerical"]
     findings += filter(None, [case.shortfall])
     for code in dict.fromkeys(code for side in sides for code in side.fit.faults):
         findings.append(
-            f"In {' and '.join(s.name for s in sides if code in s.fit.faults)}: {FAULTS[code].reading}"
+            f"In {' and '.join(s.name for s in sides if code in s.fit.faults)}: {CONVENTIONS.faults[code].reading}"
         )
     checks = compare_stages(subject, reference, case.tolerances)
     if case.tolerances.agree(subject.fit, reference.fit):

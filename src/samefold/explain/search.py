@@ -4,18 +4,19 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any, get_args
+from typing import Any
 
-from samefold.causal.wide.cohort import Cohort
-from samefold.core.errors import SamefoldError
+from samefold.catalogue import CONVENTIONS
 from samefold.causal.estimators.means import settle_options
 from samefold.causal.estimators.registry import PYTHON_METHODS
 from samefold.causal.estimators.sequential import ESTIMATORS
-from samefold.explain.gaps import Tolerances
-from samefold.causal.options.presets import Releases, preset, resolve, situation
+from samefold.causal.options.presets import resolve
+from samefold.causal.options.switches import SWITCHES, Options
+from samefold.causal.wide.cohort import Cohort
+from samefold.core.errors import SamefoldError
 from samefold.core.fit import Fit
-from samefold.causal.options.switches import SWITCHES, Options, Package
-from samefold.study.study_file import MethodUse
+from samefold.core.method import MethodUse, Releases
+from samefold.explain.gaps import Tolerances
 
 Changes = dict[str, Any]
 _BEAM, _DEPTH = 6, 8
@@ -81,8 +82,8 @@ class Search:
         seconds: float,
     ) -> None:
         self._base, self._whole, self._releases = base, whole, releases
-        self._goal, self._yardstick = goal, tolerances
-        self._values = base.values()
+        self._goal, self._tolerances = goal, tolerances
+        self._values, self._presets = base.values(), CONVENTIONS.for_estimator(base.usage.use)
         self._fits: dict[str, Fit | None] = {}
         self._deadline = time.monotonic() + seconds
 
@@ -109,7 +110,7 @@ class Search:
 
     def blindly(self) -> Found | None:
         """A beam search over every switch, from the base, the defaults, the textbook's choices and each preset."""
-        starts = [{}, *(self._from_base(self._under(package)) for package in (None, *get_args(Package)))]
+        starts = [{}, *(self._from_base(self._under(package)) for package in (None, *self._presets))]
         starts.insert(2, self._from_base(self._under(None) | _TEXTBOOK))
         flips = list(self._flips())
         beam, tried = starts, list(starts)
@@ -154,7 +155,7 @@ class Search:
             for flip in flips
             if not self.out_of_time
         )
-        return [flip for flip, fit in after if before and fit and not self._yardstick.agree(fit, before)]
+        return [flip for flip, fit in after if before and fit and not self._tolerances.agree(fit, before)]
 
     def _smallest(self, changes: Changes, exact: bool) -> Changes:
         """Drop whatever is not needed, then look for a shorter set among the ones dropped too."""
@@ -174,8 +175,9 @@ class Search:
         return needed
 
     def _flips(self) -> Iterator[Changes]:
-        facts = situation(self._base.options, self._base.sample, self._releases)
-        presets = [preset(package, facts) for package in get_args(Package)]
+        presets = [
+            p.values(self._base.options, self._base.sample, self._releases) for p in self._presets.values()
+        ]
         for name, switch in SWITCHES.items():
             default = Options.model_fields[name].default
             values = [default, *(chosen[name] for chosen in presets if name in chosen), *switch.others]
@@ -188,22 +190,22 @@ class Search:
             yield from ({"use": name} for name in ESTIMATORS)
         yield from ({name: False} for name in ("weighted", "known") if self._values[name])
 
-    def _under(self, package: Package | None) -> Changes:
+    def _under(self, package: str | None) -> Changes:
         own = {name: value for name, value in self._base.options.given().items() if name not in SWITCHES}
         options = type(self._base.options)(**own | {"conventions": package})
-        resolved = resolve(options, self._base.sample, self._releases)
+        resolved = resolve(options, self._base.sample, self._presets.get(package or ""), self._releases)
         return replace(self._base, options=resolved).values() | {"variance": "ic"}
 
     def _from_base(self, values: Mapping[str, Any]) -> Changes:
         return {name: value for name, value in values.items() if value != self._values.get(name)}
 
     def _closes(self, changes: Changes, exact: bool = True) -> bool:
-        fit, test = self.fit(changes), self._yardstick.agree if exact else self._yardstick.nearly_agree
+        fit, test = self.fit(changes), self._tolerances.agree if exact else self._tolerances.nearly_agree
         return fit is not None and test(fit, self._goal)
 
     def _distance(self, changes: Changes) -> float:
         fit = self.fit(changes)
-        return float("inf") if fit is None else self._yardstick.distance(fit, self._goal)
+        return float("inf") if fit is None else self._tolerances.distance(fit, self._goal)
 
     def _found(self, changes: Changes, exact: bool) -> Found:
         fit = self.fit(changes)

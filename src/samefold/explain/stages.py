@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from samefold.core.arrays import Floats
-from samefold.causal.wide.nodes import Nodes
 from samefold.causal.wide.cohort import Cohort
-from samefold.explain.gaps import Tolerances
+from samefold.core.arrays import Floats
 from samefold.core.fit import Fit, Stage
+from samefold.explain.gaps import Tolerances
 from samefold.verdicts.matching import SHARE_OF_RANGE
 
 _WORST_ROWS = 5
@@ -39,13 +38,13 @@ class Shown:
     """One side: the sample as it saw it, and its fit."""
 
     name: str
-    sample: Cohort
+    sample: Any  # of any layout
     fit: Fit
 
 
 def compare_stages(subject: Shown, reference: Shown, tolerances: Tolerances) -> list[Check]:
     checks = [_data(subject, reference)]
-    if isinstance(subject.sample.roles, Nodes):
+    if isinstance(subject.sample, Cohort):
         checks += _per_row(subject, reference)
     for part, gap in tolerances.gaps(subject.fit, reference.fit).items():
         where = f"the degrees of freedom of {gap.estimand}" if part == "df" else gap.estimand
@@ -101,7 +100,7 @@ def _compare(stage: Stage, subject: Shown, reference: Shown) -> Check:
     unit = high - low if stage.name in ("regression", "targeting", "influence") else 1.0
     gaps = np.nan_to_num(np.abs(one - other), posinf=np.inf)
     apart = gaps > SHARE_OF_RANGE * _magnitude(stage, other, unit)
-    node = _node(stage.name, stage.visit, subject.sample) + (f", plan {stage.plan}" if stage.plan else "")
+    node = _node(stage.name, stage.step, subject.sample) + (f", plan {stage.group}" if stage.group else "")
     if not (~np.isnan(one) & ~np.isnan(other)).any():
         return Check(stage.name, "not exposed", node.strip(", "), remark="in any row by both")
     if not apart.any():

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from samefold.io.reading import match_columns
 from samefold.core.errors import InputError, listing, suggest
 from samefold.init.clues import Column, Series, series
+from samefold.io.reading import match_columns
 
 NONE = "none"  # as the answer for `time`: no column is one
 

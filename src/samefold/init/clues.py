@@ -9,14 +9,14 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from samefold.core.arrays import Floats, Mask
-from samefold.causal.wide.checks import is_binary
-from samefold.io.columns import days, from_arrow, label_numbers, values_of
 from samefold.causal.long.times import is_dated
+from samefold.causal.wide.checks import is_binary
+from samefold.core.arrays import Floats, Mask
+from samefold.core.errors import listing
+from samefold.io.columns import days, from_arrow, label_numbers, values_of
 from samefold.io.reading.names import plain_name
 from samefold.io.reading.storage import Unreadable
-from samefold.core.errors import listing
-from samefold.study.draft import Draft
+from samefold.references.draft import Draft
 
 # For each kind of column, patterns for the whole name without its number, then for any word of it.
 _NAMES = {

@@ -10,22 +10,23 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from samefold.api.studies import declare
+from samefold.catalogue import declare
+from samefold.causal.long.long_roles import LongLayout
+from samefold.causal.long.widening import widen
 from samefold.core import limits
-from samefold.causal.long.widening import LongLayout, widen
-from samefold.io.reading import read_without_study
 from samefold.core.errors import InputError
+from samefold.execution.preflight import preflight
+from samefold.execution.workers import Workers
 from samefold.init.asking import Doubt, Given, Unsure, one_named_by
 from samefold.init.clues import Column, describe
-from samefold.study.draft import Draft
 from samefold.init.long_proposal import guess_long
 from samefold.init.roles import choose_roles
 from samefold.init.shape import Subjects, repeated_subjects
 from samefold.init.starting_rule import starting_rule
 from samefold.init.wide_proposal import guess_wide
 from samefold.init.writing import refuse_to_replace, write_drafts
-from samefold.execution.workers import Workers
-from samefold.execution.preflight import preflight
+from samefold.io.reading import read_without_study
+from samefold.references.draft import Draft
 
 _FOLDS = 5
 _FEWEST_TO_CROSS_FIT = 300  # with fewer, a GLM that is fitted without one fold often diverges

@@ -3,21 +3,20 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
 
-from samefold.api import studies
-from samefold.r.environment import anchored
+from samefold.api.running import Run, run_study
+from samefold.catalogue import REFERENCES, declare
 from samefold.core.errors import InputError
-from samefold.io.private_log import brief
-from samefold.running import Run, run_study
-from samefold.init.script_run import Record, capture
 from samefold.init.confirming import departure, script_table
-from samefold.references.lmtp.capture import translate_lmtp
-from samefold.references.ltmle.capture import translate_ltmle
-from samefold.references.translation import Translation
+from samefold.init.script_run import Record, capture
 from samefold.init.writing import refuse_to_replace, write_drafts
+from samefold.io.private_log import brief
+from samefold.r.environment import anchored
+from samefold.references.translation import Translation
 
 MOST_CALLS = 20
 
@@ -99,7 +98,11 @@ def _translate(record: Record) -> Translation:
         raise InputError(
             f"it cannot be read: {record['unreadable'][0]}. Try the pinned release, without --r."
         )
-    return translate_lmtp(record) if record["name"][0].startswith("lmtp") else translate_ltmle(record)
+    (folder,) = (
+        folder for folder, reference in REFERENCES.items() if record["name"][0] in reference.functions
+    )
+    translation: Translation = import_module(f"{folder}.capture").translate(record)
+    return translation
 
 
 def _add(made: list[tuple[Outcome, Translation]], outcome: Outcome, new: Translation) -> None:
@@ -115,9 +118,8 @@ def _add(made: list[tuple[Outcome, Translation]], outcome: Outcome, new: Transla
             if new.plans[0] not in old.plans:
                 old.answers += [replace(answer, plan=len(old.plans)) for answer in new.answers]
                 old.plans += new.plans
-            if old.function == "ltmle" and old.plans[1:]:
-                comment = 'The script fits each plan alone. With ["difference"], ltmle fits them in pairs.'
-                old.draft.set("", "contrasts", [], comment)
+            if old.alone and old.plans[1:]:
+                old.draft.set("", "contrasts", [], old.alone)
             return
     made.append((outcome, new))
 
@@ -137,7 +139,7 @@ def _confirmed(outcome: Outcome, translation: Translation, script: Path, runs: P
         return [f"This study does not reproduce {script.name}: {found}"] * bool(found)
 
     try:
-        outcome.run = run_study(studies.declare(outcome.study), runs / outcome.study.stem, object_to=object_to)
+        outcome.run = run_study(declare(outcome.study), runs / outcome.study.stem, object_to=object_to)
     except InputError as error:
         return replace(outcome, refusal=f"{outcome.study} was written, but cannot run. {error}")
     if outcome.departure:

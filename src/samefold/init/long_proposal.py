@@ -4,17 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Mask
 from samefold.causal.long.follow_up import usual_period
+from samefold.core.arrays import Floats, Mask
 from samefold.core.errors import InputError, listing, suggest
-from samefold.init import clues
-from samefold.init import hindsight
+from samefold.init import clues, hindsight
 from samefold.init.asking import Doubt, Unsure
 from samefold.init.clues import Column
-from samefold.study.draft import Draft
-from samefold.init.visit_grid import propose_grid
 from samefold.init.roles import MOST_STATUSES, Roles
 from samefold.init.shape import Subjects
+from samefold.init.visit_grid import propose_grid
+from samefold.references.draft import Draft
 
 _LONG = "data.long"
 

@@ -7,19 +7,18 @@ import subprocess
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
-from samefold.r.environment import ensure, pinned_sources
-from samefold.io.processes.scratch import Scratch
+from samefold.catalogue import FOR_PLUGINS
 from samefold.core.errors import InputError
 from samefold.core.files import shipped
-
-Record = dict[str, Any]  # see r_runner/init_calls.R; R has no scalars, so each is a list of one
+from samefold.io.processes.scratch import Scratch
+from samefold.r.environment import ensure
+from samefold.references.translation import Record
 
 
 def capture(script: Path, requests: Sequence[str], last_call: int, time_limit: float | None) -> list[Record]:
     """The script's calls, in order. It is stopped once it has made `last_call` of them."""
-    environment = ensure(pinned_sources(), requests)
+    environment = ensure(FOR_PLUGINS, requests)
     # A script may read the user's own variables and home folder, but not their R's settings.
     own = {name: value for name, value in os.environ.items() if not name.startswith(("R_", "LD_"))}
     with closing(Scratch()) as scratch:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from samefold.causal.long.long_roles import LongLayout
+from samefold.causal.long.widening import Widened
 from samefold.io.columns import from_arrow
-from samefold.causal.long.widening import LongLayout, Widened
 
 _FEWEST_EVENTS = 3
 

@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from samefold.core.arrays import Floats
-from samefold.io.columns import values_of
 from samefold.causal.wide.course import follow
 from samefold.causal.wide.nodes import Nodes
-from samefold.init import clues
-from samefold.init import hindsight
-from samefold.init.clues import Column, Series, best_named, series
-from samefold.study.draft import Draft
 from samefold.causal.wide.ordering import ROLES, in_visits
+from samefold.core.arrays import Floats
+from samefold.init import clues, hindsight
+from samefold.init.clues import Column, Series, best_named, series
 from samefold.init.roles import Roles
+from samefold.io.columns import values_of
+from samefold.references.draft import Draft
 
 _COMMENTS = {
     "baseline": "GUESS: measured before any treatment. Remove any that the treatment could have changed.",

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from samefold.io.reading.formats import ROWS_SUFFIX
 from samefold.core.errors import InputError
 from samefold.core.files import file_digest, write_atomically
-from samefold.study.draft import Draft
+from samefold.io.reading.formats import ROWS_SUFFIX
+from samefold.references.draft import Draft
 
 _SEAL = "\n# `samefold init` replaces this file only while it is unedited: "
 _REMEDY = "Move it away, or choose another name with --out."

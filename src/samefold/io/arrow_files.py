@@ -1,18 +1,18 @@
 """Samples in an uncompressed Arrow file, one record batch each. Both languages read this file."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import TypeVar
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from samefold.io.columns import from_arrow, to_arrow, values_of
-from samefold.causal.wide.plans import plan_column
-from samefold.causal.wide.cohort import Cohort
 from samefold.core.errors import InputError
+from samefold.core.sample import Sample
+from samefold.io.columns import from_arrow, to_arrow
+
+Kind = TypeVar("Kind", bound=Sample)
 
 
 def arrow_bytes(batches: Sequence[pa.RecordBatch]) -> bytes:
@@ -35,7 +35,7 @@ def compressed_bytes(table: pa.Table) -> bytes:
     return bytes(sink.getvalue())
 
 
-def samples_bytes(samples: Sequence[Cohort]) -> bytes:
+def samples_bytes(samples: Sequence[Sample]) -> bytes:
     batches = [to_arrow(sample.columns, sample.levels) for sample in samples]
     ordered = {
         field.name for batch in batches for field in batch.schema if pa.types.is_dictionary(field.type)
@@ -65,7 +65,7 @@ def _merged(name: str, orders: Sequence[tuple[str, ...]]) -> list[str]:
         ) from None
 
 
-def share(samples: Sequence[Cohort], path: Path) -> list[Cohort]:
+def share(samples: Sequence[Kind], path: Path) -> list[Kind]:
     """Write the samples for R, and return them as read back from that file."""
     path.write_bytes(samples_bytes(samples))
     with pa.OSFile(str(path)) as source:
@@ -76,14 +76,6 @@ def share(samples: Sequence[Cohort], path: Path) -> list[Cohort]:
         ]
 
 
-def restore(batch: pa.RecordBatch, roles_from: Cohort) -> Cohort:
+def restore(batch: pa.RecordBatch, roles_from: Kind) -> Kind:
     """A sample with the values of `batch` and the roles of another."""
-    columns, levels = from_arrow(batch)
-    for plan in roles_from.modifies:
-        for treatment in levels.keys() & roles_from.nodes.treatments:
-            # A plan may use only some of a text treatment's levels, but shares its codes.
-            name = plan_column(plan, treatment)
-            codes = np.array([levels[treatment].index(level) for level in levels[name]], float)
-            columns[name] = values_of(columns[name], codes)
-            levels[name] = levels[treatment]
-    return replace(roles_from, columns=columns, levels=levels)
+    return roles_from.with_values(*from_arrow(batch))

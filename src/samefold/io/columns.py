@@ -12,13 +12,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from samefold.core.arrays import Floats, Mask
+from samefold.core.arrays import Columns, Floats, Levels, Mask
+from samefold.core.errors import InputError, listing
 from samefold.io.reading.missing import NUMBER
 from samefold.io.reading.storage import EXACT_INTEGERS, categories, one_array, require_readable
-from samefold.core.errors import InputError, listing
-
-Columns = dict[str, Floats]
-Levels = dict[str, tuple[str, ...]]
 
 _TRUTHS = {"false": 0.0, "true": 1.0, "no": 0.0, "yes": 1.0}
 _DAY = 86_400

@@ -11,9 +11,9 @@ from pydantic import Field
 from scipy.special import expit, softmax
 
 from samefold.core.arrays import Floats
+from samefold.core.settings import Settings
 from samefold.laws.law import Law, Policy, bernoulli, checked, planned
 from samefold.laws.quadrature import if_exact, normal_points
-from samefold.core.settings import Settings
 
 
 class Parameters(Settings):

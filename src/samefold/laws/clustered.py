@@ -10,9 +10,9 @@ import numpy as np
 from scipy.special import expit
 
 from samefold.core.arrays import Floats
+from samefold.core.settings import Settings
 from samefold.laws.law import Columns, Law, Policy, bernoulli, chance, checked, planned
 from samefold.laws.quadrature import NORMAL_EDGES, normal_density, split_rule
-from samefold.core.settings import Settings
 
 
 class Parameters(Settings):

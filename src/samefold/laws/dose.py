@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import expit
 
 from samefold.core.arrays import Floats
+from samefold.core.settings import Settings
 from samefold.laws.law import Law, Policy, bernoulli, checked, planned
 from samefold.laws.quadrature import if_exact, normal_density, normal_points, panels
-from samefold.core.settings import Settings
 
 
 class Parameters(Settings):

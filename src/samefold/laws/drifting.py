@@ -11,9 +11,9 @@ from pydantic import Field
 from scipy.special import expit
 
 from samefold.core.arrays import Floats
+from samefold.core.settings import Settings
 from samefold.laws.law import Law, Policy, bernoulli, chance, checked, planned
 from samefold.laws.quadrature import if_exact, normal_density, panels
-from samefold.core.settings import Settings
 
 _MOST_VISITS = 12
 _NOISE = 0.8  # the SD of the confounder's step, and of a continuous outcome about its predictor

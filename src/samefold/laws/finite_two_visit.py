@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from samefold.core.arrays import Floats
+from samefold.core.settings import Settings
 from samefold.laws.finite import FiniteModel, Node, finite_law
 from samefold.laws.law import Columns
-from samefold.core.settings import Settings
 
 _PARENTS = ("W", "A1", "L2", "A2")
 _OUTCOME = [[[[1, 2], [2, 3]], [[2, 3], [3, 2]]], [[[2, 1], [3, 2]], [[1, 2], [2, 3]]]]

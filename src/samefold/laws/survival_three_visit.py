@@ -9,9 +9,9 @@ from typing import Literal
 from scipy.special import expit
 
 from samefold.core.arrays import Floats
+from samefold.core.settings import Settings
 from samefold.laws.finite import FiniteModel, Node, finite_law
 from samefold.laws.law import Columns
-from samefold.core.settings import Settings
 
 _VISITS = (1, 2, 3)
 

@@ -7,9 +7,9 @@ from pydantic import Field
 from scipy.special import expit
 
 from samefold.core.arrays import Floats
+from samefold.core.settings import Settings
 from samefold.laws.law import Law, Policy, bernoulli, checked, planned
 from samefold.laws.quadrature import if_exact, normal_points
-from samefold.core.settings import Settings
 
 _MEDIAN_SIZE = 15
 _ROW_SLOPE = 0.5

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.special import expit, logit
 
 from samefold.core.arrays import Floats
+from samefold.core.settings import Settings
 from samefold.laws.law import Law, bernoulli, checked
 from samefold.laws.quadrature import normal_density
-from samefold.core.settings import Settings
 
 _VISITS = 5
 _BASELINE_HAZARD = 0.12

@@ -1,1 +1,1 @@
-"""The pinned R environment and its workers."""
+"""R's environment, its workers and their receipts, and methods that run in R."""

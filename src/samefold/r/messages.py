@@ -18,13 +18,13 @@ from samefold.core.quotes import Quote
 class ArrowColumns:
     """Some columns of one record batch in an Arrow file, with the digests that Python has for them."""
 
-    path: Path
-    batch: int
     digests: Mapping[str, str]
     # Text columns that take their levels from another.
     levels_from: Mapping[str, str] = field(default_factory=dict)
     # Columns that the file has under another name.
     stored_as: Mapping[str, str] = field(default_factory=dict)
+    path: Path = Path()
+    batch: int = 0
 
     def describe(self) -> dict[str, Any]:
         return {

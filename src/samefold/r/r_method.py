@@ -1,91 +1,113 @@
-"""The R methods by name."""
+"""A method that runs in R: an adapter there, and here the two functions that write its request and read its reply."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from samefold.references.lmtp import adapter
-from samefold.references.lmtp import survival_adapter
-from samefold.references.ltmle import adapter
-from samefold.references.ltmle import msm_adapter
-from samefold.r import r_plugin
-from samefold.r.environment import pinned_sources
-from samefold.r.messages import Reply
-from samefold.references.calls import Call, read_estimates
-from samefold.causal.wide.cohort import Cohort
-from samefold.core.errors import InputError
-from samefold.causal.options.presets import Releases
+from samefold.core.arrays import Floats
+from samefold.core.errors import ReceiptError
 from samefold.core.fit import Fit
-from samefold.causal.options.working_model import MsmOptions
-from samefold.core.settings import Settings
+from samefold.core.method import FitContext, Method, Releases
+from samefold.core.sample import FOLD, Sample, fold_column
+from samefold.io.columns import from_arrow, rows_text, value_digest
+from samefold.r.messages import ArrowColumns, Reply, Request
+
+_NO_ANSWER = "R stopped with FitError"  # the class of condition by which a plug-in says so
+
+
+@dataclass
+class Call:
+    """An adapter's options, and the columns of the sample that it reads."""
+
+    adapter: str
+    options: dict[str, Any]
+    columns: list[str]
+    packages: list[str] = field(default_factory=list)
+    # The folds that R must report having used, if it cross-fits.
+    folds: Floats | None = None
+    # What the options ask, where they also hold something that depends on this machine or release.
+    asked: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
-class RMethod:
-    adapter: str  # its file in r_runner/adapters
-    options: type[Settings]
-    packages: tuple[str, ...]
-    resolve: Callable[[Any, Cohort, Releases], Any]
-    call: Callable[[Cohort, Any], Call]
-    read: Callable[[Reply, Cohort, Any, bool], Fit]
-    # The Python method that computes the same thing; None where the option `estimator` names it.
-    counterpart: str | None = None
-    # What the adapter's options ask, without anything that depends on this machine or release.
-    asked: Callable[[Call, Cohort], dict[str, Any]] = lambda made, sample: made.options
+class RMethod(Method):
+    in_r = True
+
+    @property
+    @abstractmethod
+    def adapter(self) -> str:
+        """Its file in r_runner/adapters."""
+
+    @abstractmethod
+    def call(self, sample: Any, options: Any) -> Call: ...
+
+    @abstractmethod
+    def read(self, reply: Reply, sample: Any, options: Any, detail: bool) -> Fit: ...
+
+    def finish(self, fit: Fit, sample: Any, options: Any) -> None:
+        """Add to a fit what is known of it, whether or not R gave an answer."""
+
+    def check(self, sample: Any, releases: Releases) -> list[str]:
+        self.call(sample, self.resolve(sample, releases))
+        return []
+
+    def fit(self, sample: Any, context: FitContext) -> Fit:
+        return context.in_r(RQuestion(self, sample, context.releases, context.detail))
 
 
-class CoxOptions(Settings):
-    ties: Literal["efron", "breslow"] = "efron"
+class RQuestion:
+    """One fit: the request that asks for it, and the reading of R's reply."""
 
-
-def _cox_call(sample: Cohort, options: CoxOptions) -> Call:
-    if "cox" not in sample.tables:
-        raise InputError(
-            'r:coxph fits the rows that a Cox-based Python method stacks. Name it with `takes = "..."`.'
+    def __init__(self, method: RMethod, sample: Sample, releases: Releases, detail: bool = False) -> None:
+        self.method, self.sample, self._options = method, sample, method.resolve(sample, releases)
+        self._call = call = method.call(sample, self._options)
+        digests = {
+            name: value_digest(sample.columns[name], sample.levels.get(name, ())) for name in call.columns
+        }
+        columns = ArrowColumns(digests, sample.levels_from, {FOLD: fold_column(method.usage.folds)})
+        tables = {name: ArrowColumns(table_digests(table)) for name, table in sample.tables.items()}
+        self.request = Request(
+            call.adapter,
+            call.options,
+            call.packages,
+            columns if digests else None,
+            tables,
+            sample.seed,
+            detail,
+            call.asked,
         )
-    return Call("coxph", {"ties": options.ties}, [], ["survival"])
+
+    def read(self, reply: Reply) -> Fit:
+        """An error in R is a failed fit; a wrong receipt stops the run."""
+        if reply.error is None:
+            self._check_folds(reply)
+            fit = self.method.read(reply, self.sample, self._options, self.request.detail)
+        else:
+            fit = Fit(
+                [], "failed" if reply.error.lead.startswith(_NO_ANSWER) else "error", quotes=[reply.error]
+            )
+        fit.faults += reply.faults
+        fit.quotes += reply.quotes
+        fit.settings, fit.loaded = dict(self._options.__dict__), reply.loaded
+        self.method.finish(fit, self.sample, self._options)
+        return fit
+
+    def _check_folds(self, reply: Reply) -> None:
+        if (folds := self._call.folds) is None:
+            return
+        used = reply.vectors.get("folds", np.zeros(len(folds)))
+        if not np.array_equal(used, folds):
+            where = f" in {rows_text(used != folds)}" if used.shape == folds.shape else ""
+            raise ReceiptError(
+                f"R used other folds than Python{where}, so no comparison would be valid. "
+                "This release may not accept supplied folds; choose another with --r."
+            )
 
 
-def _as_given(options: Settings, sample: Cohort, releases: Releases) -> Settings:
-    return options
-
-
-R_METHODS = {
-    "r:ltmle": RMethod(
-        "ltmle", adapter.LtmleOptions, ("ltmle",), adapter.resolve_options, adapter.call, adapter.read
-    ),
-    "r:lmtp_tmle": RMethod("lmtp", adapter.TmleOptions, ("lmtp",), adapter.resolve_options, adapter.call, adapter.read),
-    "r:lmtp_sdr": RMethod("lmtp", adapter.SdrOptions, ("lmtp",), adapter.resolve_options, adapter.call, adapter.read),
-    "r:lmtp_survival": RMethod(
-        "lmtp",
-        survival_adapter.SurvivalOptions,
-        ("lmtp",),
-        survival_adapter.resolve_options,
-        survival_adapter.call,
-        survival_adapter.read,
-        "survival_curve",
-    ),
-    "r:ltmleMSM": RMethod(
-        "ltmle", MsmOptions, ("ltmle",), msm_adapter.resolve_options, msm_adapter.call, msm_adapter.read, "msm"
-    ),
-    "r:coxph": RMethod(
-        "coxph",
-        CoxOptions,
-        ("survival",),
-        _as_given,
-        _cox_call,
-        lambda reply, *_: Fit(read_estimates(reply, np.inf)),
-    ),
-}
-# A user's function may call any pinned package.
-R_PLUGIN = RMethod(
-    "plugin",
-    r_plugin.PluginOptions,
-    (*pinned_sources(), "survival"),
-    _as_given,
-    r_plugin.call,
-    r_plugin.read,
-    asked=r_plugin.asked,
-)
+def table_digests(table: pa.Table) -> dict[str, str]:
+    columns, levels = from_arrow(table)
+    return {name: value_digest(values, levels.get(name, ())) for name, values in columns.items()}

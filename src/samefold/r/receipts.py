@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from samefold.r.environment import REnvironment, version_key
-from samefold.r.environment.releases import Description
-from samefold.r.messages import Reply, Request, split_vectors
 from samefold.core.errors import ReceiptError, SetupError, listing
 from samefold.core.loaded import Loaded, OpenedFiles
 from samefold.core.quotes import MOST_WARNINGS, Quote
+from samefold.r.environment import REnvironment, version_key
+from samefold.r.environment.releases import Description
+from samefold.r.messages import Reply, Request, split_vectors
 
 # They carry the sample and the reply, and the receipt shows that they changed nothing.
 TRANSPORT = ("arrow", "jsonlite")

@@ -10,9 +10,13 @@ from pathlib import Path
 
 from samefold.core.files import json_digest, shipped
 
-ADAPTERS = ("coxph", "lmtp", "ltmle", "plugin")
+_NO_FIT = ("data_set", "interface")  # adapters that make none
 _SHARED = ("answer.R", "hooks.R", "learners.R", "receipt.R", "sample.R")
 _TOKEN = re.compile(r"""#.*|(?P<code>(["'`])(?:\\.|(?!\2)[^\\])*\2|[^\s"'`#]+)|(?P<end>\n)""")
+
+
+def adapters(runner: Path) -> list[str]:
+    return sorted(path.stem for path in (runner / "adapters").glob("*.R") if path.stem not in _NO_FIT)
 
 
 def code_digest(name: str, runner: Path) -> str:
@@ -26,7 +30,8 @@ def adapter_revisions() -> dict[str, str]:
     """Read afresh, as every new R worker reads the adapters."""
     runner = shipped("r_runner")
     known = json.loads((runner / "revisions.json").read_bytes())
-    code = {name: code_digest(name, runner) for name in ADAPTERS}
+    code = {name: code_digest(name, runner) for name in adapters(runner)}
     return {
-        name: known[name]["revision"] if known[name]["code"] == code[name] else code[name] for name in code
+        name: known[name]["revision"] if known.get(name, {}).get("code") == code[name] else code[name]
+        for name in code
     }

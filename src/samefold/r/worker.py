@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Protocol
 
-from samefold.r.environment import REnvironment
-from samefold.r.messages import Reply, Request
-from samefold.io.processes.child import Child
-from samefold.r.receipts import TRANSPORT, Receipts
 from samefold.core.errors import ReceiptError, SetupError
 from samefold.core.files import shipped
+from samefold.io.processes.child import Child
+from samefold.r.environment import REnvironment
+from samefold.r.messages import Reply, Request
+from samefold.r.receipts import TRANSPORT, Receipts
 
 # R's own starting heap is so small that a quick fit spends a fifth of its time collecting garbage.
 _HEAP = ("--min-vsize=128M", "--min-nsize=3M")

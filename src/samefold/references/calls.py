@@ -1,48 +1,62 @@
-"""What the calls to ltmle and lmtp have in common: plans, learners, estimands and refusals."""
+"""What the calls to the R packages have in common: plans, learners, estimands and refusals."""
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from typing import Any
 
-from samefold.core.arrays import Floats
-from samefold.r.messages import Reply
-from samefold.references.naming import RNames
+from samefold.causal.inference.estimands import estimands
+from samefold.causal.options.learner_names import (
+    SHARED_LEARNERS,
+    Kind,
+    learner_name,
+    learner_settings,
+    library,
+)
+from samefold.causal.options.presets import Chosen, Fault, Preset, resolve
+from samefold.causal.options.switches import Options
+from samefold.causal.wide.cohort import Cohort
 from samefold.causal.wide.folds import RANK
 from samefold.causal.wide.plans import plan_column
-from samefold.causal.wide.cohort import Cohort
 from samefold.core.errors import InputError
-from samefold.causal.options.presets import Chosen, Releases, resolve
-from samefold.causal.inference.estimands import estimands
 from samefold.core.fit import Estimate
-from samefold.causal.options.learner_names import SHARED_LEARNERS, Kind, learner_name, learner_settings, library
-from samefold.causal.options.switches import Options, Package
+from samefold.core.method import Releases
+from samefold.r.messages import Reply
+from samefold.r.r_method import Call
+from samefold.references.naming import RNames
 
 LIBRARY_KINDS: dict[str, Kind] = {"g": "treatment", "Q": "outcome"}
 _R_FUNCTION = re.compile(r"(?:([A-Za-z][\w.]*)::)?([A-Za-z][\w.]*)")
 
 
-@dataclass
-class Call:
-    """An adapter's options, and the columns of the sample that it reads."""
-
-    adapter: str
-    options: dict[str, Any]
-    columns: list[str]
-    packages: list[str] = field(default_factory=list)
-    # The folds that R must report having used, if it cross-fits.
-    folds: Floats | None = None
+# Those of R's own `glm`, and of SuperLearner.
+SHARED_FAULTS = {
+    "diverged_regression": Fault(
+        "A logistic regression diverged, and its predictions are all at 0 or 1. R's `glm` never shortens a "
+        "step; Python does with `step_halving = true`, its default.",
+        numerical=True,
+    ),
+    "zero_learner_weight": Fault(
+        "SuperLearner gave every learner weight zero, which happens with rare outcomes, and so predicts nothing. "
+        'Add "mean" to the learners or try another seed. Python gives a lone learner weight one.',
+        numerical=True,
+    ),
+    "dropped_learner": Fault(
+        "A learner failed, and SuperLearner went on without it.",
+    ),
+}
 
 
 def package_options(
-    options: Chosen, sample: Cohort, releases: Releases, package: Package, settable: Collection[str]
+    options: Chosen, sample: Cohort, releases: Releases, preset: Preset, settable: Collection[str]
 ) -> Chosen:
     """The package's defaults with the user's settings. Any that it has no argument for is refused, never ignored."""
-    given = options.given()
+    given, package = options.given(), preset.name
     if options.mtp == "guess":
         raise InputError(f'{package} has no setting for `mtp = "guess"`. Give `true` or `false`.')
     kept = {name: value for name, value in given.items() if name in settable}
-    resolved = resolve(type(options).model_validate({**kept, "conventions": package}), sample, releases)
+    resolved = resolve(
+        type(options).model_validate({**kept, "conventions": package}), sample, preset, releases
+    )
     for name, value in given.items():
         if getattr(resolved, name) != value:
             raise InputError(
@@ -57,7 +71,7 @@ def package_options(
     return resolved
 
 
-def common_call(adapter: str, package: Package, sample: Cohort, options: Options, names: RNames) -> Call:
+def common_call(adapter: str, package: str, sample: Cohort, options: Options, names: RNames) -> Call:
     nodes, plans = sample.nodes, list(sample.modifies)
     wanted = list(estimands(plans, sample.contrasts))
     shared = {

@@ -8,9 +8,9 @@ from functools import reduce
 
 import numpy as np
 
+from samefold.causal.wide.cohort import Cohort
 from samefold.causal.wide.expressions import FUNCTIONS, OPERATORS, Expression
 from samefold.causal.wide.formulas import Formula
-from samefold.causal.wide.cohort import Cohort
 
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9._]{0,60}")
 _R_WORDS = re.compile(

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from samefold.io.reading.storage import categories
-from samefold.core.errors import InputError
 from samefold.causal.options.learner_names import SHARED_LEARNERS
-from samefold.init.script_run import Record
-from samefold.study.draft import Draft
 from samefold.causal.wide.ordering import unused_name
+from samefold.core.errors import InputError
+from samefold.io.reading.storage import categories
+from samefold.references.draft import Draft
 
+Record = dict[str, Any]  # see r_runner/init_calls.R; R has no scalars, so each is a list of one
 Values = list[Any]  # a column: numbers or text, and None where it is missing
 Planned = dict[str, Values]  # by treatment
 _MOST_LEVELS = 10
@@ -49,6 +49,9 @@ class Translation:
     # Why the study may not give the script's answer, though every argument was carried over.
     doubts: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    numbered_plans: bool = False  # where a working model's summaries go by their numbers
+    shifts: bool = True  # whether the function takes a plan that reads the natural treatment
+    alone: str = ""  # why plans that the script fitted one at a time get no contrast
 
     def add_column(self, wanted: str, values: Values) -> str:
         name = unused_name(wanted.replace("`", ""), self.columns)
@@ -83,7 +86,7 @@ class Translation:
         names: list[str] = []
         for number, planned in enumerate(self.plans, 1):
             steps = [self._step(treatment, values) for treatment, values in planned.items()]
-            name = "" if self.function == "ltmleMSM" else _plan_name(steps)  # its summaries go by number
+            name = "" if self.numbered_plans else _plan_name(steps)
             names.append(name if name and name not in names else f"plan_{number}")
             if None in steps:
                 made = [self.add_column(f"{names[-1]}_{t}", values) for t, values in planned.items()]
@@ -103,7 +106,7 @@ class Translation:
         values = {value for _, value in pairs}
         if len(values) == 1 and self.is_binary(treatment):
             return values.pop()  # type: ignore[no-any-return]
-        if self.function.startswith("ltmle") or not pairs or "`" in treatment:
+        if not self.shifts or not pairs or "`" in treatment:
             return None
         if all(natural == value for natural, value in pairs):
             return "natural"

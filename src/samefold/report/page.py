@@ -8,9 +8,8 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from samefold.report import replicates
-from samefold.report import verdict_blocks
-from samefold.report.blocks import Block, TableCell, Table
+from samefold.report import replicates, verdict_blocks
+from samefold.report.blocks import Block, Table, TableCell
 from samefold.report.wording import MARKS, show
 from samefold.verdicts import Margins, Verdicts
 from samefold.verdicts.cells import split_cells

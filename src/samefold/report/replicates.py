@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from samefold.core.errors import listing
-from samefold.core.quotes import WITHHELD
 from samefold.core.fit import BUILT_INTERVAL
+from samefold.core.quotes import WITHHELD
 from samefold.report import plots
 from samefold.report.blocks import Block, Picture, Table
 from samefold.report.wording import most_telling

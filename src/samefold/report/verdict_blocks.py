@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 import pandas as pd
 
-from samefold.report.blocks import MOST_ROWS, Block, TableCell, Gauge, Table
+from samefold.report.blocks import MOST_ROWS, Block, Gauge, Table, TableCell
 from samefold.report.wording import decimals, most_telling, show, split_labels, standing
 from samefold.verdicts import Verdicts
-from samefold.verdicts.weighting import CONVENTIONS
 from samefold.verdicts.design import restricted
 from samefold.verdicts.matching import GAP_COLUMNS, Quantity
+from samefold.verdicts.weighting import CONVENTIONS
 
 Columns = Callable[[pd.Series], dict[str, TableCell]]
 _PAIR = ["subject", "reference", "scenario", "estimand"]

@@ -1,1 +1,1 @@
-"""The study model, its runner and its store."""
+"""The study file, and the scenarios that it expands into."""

@@ -8,22 +8,29 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from samefold.r.environment import anchored
 from samefold.core import limits
 from samefold.core.errors import InputError, listing, suggest
-from samefold.execution.workers import RSetup
-from samefold.study.study_file import BUILT_IN, Study
-from samefold.execution.python_plugin import find_plugin
-from samefold.execution.sampling import r_data_set
+from samefold.r.environment import anchored
+from samefold.study.offer import Catalogue
 from samefold.study.scenarios import Scenario, expand
+from samefold.study.study_file import StudyFile
 from samefold.verdicts.design import Design, Margins, selects
 
 _ELSEWHERE = "Choose another folder with --out."
 
 
 @dataclass(frozen=True)
+class RSetup:
+    """The R packages that a run needs, and the releases asked for in place of the pinned ones."""
+
+    needs: tuple[str, ...] = ()
+    requests: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Declaration:
-    study: Study
+    study: StudyFile
+    catalogue: Catalogue
     replicates: int | None = None
     releases: tuple[str, ...] = ()  # laid over the study's own `[r] packages`
     only: tuple[str, ...] = ()  # patterns of the scenarios to run; all of them if empty
@@ -33,7 +40,7 @@ class Declaration:
 
     @cached_property
     def declared(self) -> list[Scenario]:
-        scenarios = [_as_in(self.release, scenario) for scenario in expand(self.study)]
+        scenarios = [_as_in(self.release, scenario) for scenario in expand(self.study, self.catalogue)]
         names = [scenario.name for scenario in scenarios]
         for pattern in self.only:
             if not any(selects([pattern], name) for name in names):
@@ -60,9 +67,12 @@ class Declaration:
     @cached_property
     def setup(self) -> RSetup:
         requests = [anchored(request, self.study.folder) for request in self.study.r.packages]
-        return RSetup.of(
-            self.scenarios, [*requests, *(anchored(request, Path.cwd()) for request in self.releases)]
-        )
+        requests += [anchored(request, Path.cwd()) for request in self.releases]
+        needs = {
+            package for s in self.scenarios for method in s.methods.values() for package in method.r_packages
+        }
+        needs |= {s.origin.r_data_set[0] for s in self.scenarios if s.origin.r_data_set}
+        return RSetup(tuple(sorted(needs)), tuple(requests))
 
     @property
     def design(self) -> Design:
@@ -120,11 +130,7 @@ class Declaration:
         """The data files, and the folders from which the user's code may import."""
         paths = set()
         for scenario in self.scenarios:
-            if scenario.origin.file and not r_data_set(scenario):
-                paths.add(scenario.folder / scenario.origin.file)
-            plugins = [method.plugin for method in scenario.methods.values()]
-            plugins.append(find_plugin(scenario.origin.law or "", scenario.folder, (".py",)))
-            paths |= {plugin.file.parent for plugin in plugins if plugin}
+            paths |= {*scenario.data_files, *(plugin.file.parent for plugin in scenario.plugins)}
             paths |= {scenario.folder for method in scenario.methods.values() if method.loads_user_code}
         return sorted(path.resolve() for path in paths)
 
@@ -147,7 +153,7 @@ class Declaration:
             "margins_digest": self.study.margins.digest,
             "study": json.loads(json.dumps(study, default=lambda value: f"<{type(value).__name__}>")),
             "study_folder": None
-            if self.study.folder == BUILT_IN
+            if self.study.folder == self.catalogue.studies
             else os.path.relpath(self.study.folder, out.resolve()),
             "options": {
                 "replicates": self.replicates,
@@ -157,9 +163,9 @@ class Declaration:
         }
 
     @classmethod
-    def from_manifest(cls, manifest: dict[str, Any], out: Path) -> "Declaration":
+    def from_manifest(cls, manifest: dict[str, Any], out: Path, catalogue: Catalogue) -> "Declaration":
         folder = (
-            BUILT_IN
+            catalogue.studies
             if manifest["study_folder"] is None
             else (out.resolve() / manifest["study_folder"]).resolve()
         )
@@ -167,9 +173,13 @@ class Declaration:
             raise InputError(
                 f"The run in {out} was made from a data frame. Call `explain()` on that run in Python."
             )
-        study, options = Study.parse({**manifest["study"], "folder": folder}, str(out)), manifest["options"]
+        study, options = (
+            catalogue.study.parse({**manifest["study"], "folder": folder}, str(out)),
+            manifest["options"],
+        )
         return cls(
             study,
+            catalogue,
             options["replicates"],
             tuple(options["releases"]),
             tuple(options["only"]),
@@ -210,13 +220,10 @@ class Declaration:
             for method in scenario.methods.values()
             if {method.name, method.usage.takes} == sides
         }
-        cox = [name for name, method in takers.items() if method.usage.use == "r:coxph"]
-        others = [name for name in takers if name not in cox]
-        scopes = (
-            (cox, "R fits the rows that Python built, so a match covers the solver only."),
-            (others, "One side takes the other's predictions, so a match does not cover the learners."),
-        )
-        return [f"For {listing(names)}: {scope}" for names, scope in scopes if names]
+        return [
+            f"For {listing([name for name, method in takers.items() if method.shares == scope])}: {scope}"
+            for scope in dict.fromkeys(method.shares for method in takers.values())
+        ]
 
     def _kept(self, patterns: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(scenario.name for scenario in self.scenarios if selects(patterns, scenario.name))

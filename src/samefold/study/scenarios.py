@@ -1,23 +1,22 @@
-"""A study, expanded into scenarios that each have their data, plans and methods checked."""
+"""A study, expanded into scenarios that each have their data and methods checked."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from samefold.core import limits
-from samefold.causal.wide.nodes import Nodes
-from samefold.causal.wide.prepare import Question
 from samefold.core.errors import InputError, raise_problems, suggest
-from samefold.laws import LAWS
+from samefold.core.layout import Generator, Layout
+from samefold.core.method import Method, Plugin, find_plugin
 from samefold.core.seeds import stream
-from samefold.study.method_tables import Method, make_methods
-from samefold.study.study_file import Origin, Study, Table, Variation
-from samefold.execution.python_plugin import find_plugin
+from samefold.study.method_tables import make_methods
+from samefold.study.offer import Catalogue
+from samefold.study.study_file import Origin, StudyFile, Table, Variation
 from samefold.verdicts.design import selects
 
-Parsed = TypeVar("Parsed")
 SOLE_SCENARIO = "main"
 _PILOT = 2_000
 
@@ -27,24 +26,55 @@ class Scenario:
     name: str
     stream: tuple[int | str, ...]  # with a replicate's number, names its random numbers
     origin: Origin
-    roles: Table  # the keys of `Nodes`; a long file adds to them once it is read
-    question: Question | None  # None for person-visit rows
+    layout: Layout
     methods: dict[str, Method]  # a method comes after the one whose tables it takes
     folder: Path
+    catalogue: Catalogue
 
     @property
     def replicates(self) -> int:
         return self.origin.replicates
 
+    @property
+    def law(self) -> Generator | None:
+        """A built-in one."""
+        return self.catalogue.laws.get(self.origin.law or "")
 
-def expand(study: Study) -> list[Scenario]:
+    @cached_property
+    def own_law(self) -> Plugin | None:
+        return find_plugin(self.origin.law or "", self.folder)
+
+    @property
+    def plugins(self) -> list[Plugin]:
+        return [plugin for plugin in (*(m.plugin for m in self.methods.values()), self.own_law) if plugin]
+
+    def narrowed(self, methods: Collection[str]) -> "Scenario":
+        """With only `methods`, and those whose tables they take."""
+        kept = set(methods)
+        for name, method in reversed(self.methods.items()):
+            if name in kept and method.usage.takes:
+                kept.add(method.usage.takes)
+        return replace(self, methods={name: method for name, method in self.methods.items() if name in kept})
+
+    @property
+    def in_r(self) -> list[str]:
+        return [name for name, method in self.methods.items() if method.in_r]
+
+    @property
+    def data_files(self) -> list[Path]:
+        return [self.folder / self.origin.file] if self.origin.file and not self.origin.r_data_set else []
+
+
+def expand(study: StudyFile, catalogue: Catalogue) -> list[Scenario]:
     """Every scenario, or one error with every problem of the study file."""
     problems: list[str] = []
     scenarios, names = [], []
     for base in study.scenarios or [SOLE_SCENARIO]:
         variation, root = _inherited(study, base)
         for label, point in _grid(variation):
-            scenario = _scenario(study, variation, base + label, (study.seed, root + label), point, problems)
+            scenario = _scenario(
+                study, catalogue, variation, base + label, (study.seed, root + label), point, problems
+            )
             names.append(base + label)
             scenarios += [scenario] if scenario else []
     problems += _undeclared(study, names)
@@ -52,7 +82,7 @@ def expand(study: Study) -> list[Scenario]:
     return scenarios
 
 
-def _undeclared(study: Study, scenarios: list[str]) -> Iterator[str]:
+def _undeclared(study: StudyFile, scenarios: list[str]) -> Iterator[str]:
     """A verdict on a method or scenario that does not exist is found now, not after hours of fits."""
     references = [
         ("require_truth", (), study.require_truth),
@@ -70,7 +100,7 @@ def _undeclared(study: Study, scenarios: list[str]) -> Iterator[str]:
                     yield f"{where}: there is no {what} {pattern!r}. {suggest(pattern, declared)}"
 
 
-def _inherited(study: Study, name: str, seen: tuple[str, ...] = ()) -> tuple[Variation, str]:
+def _inherited(study: StudyFile, name: str, seen: tuple[str, ...] = ()) -> tuple[Variation, str]:
     """A scenario with what it inherits, and the scenario whose samples it draws."""
     own = study.scenarios.get(name, Variation())
     if own.like is None:
@@ -105,40 +135,25 @@ def _grid(variation: Variation) -> Iterator[tuple[str, Table]]:
 
 
 def _scenario(
-    study: Study,
+    study: StudyFile,
+    catalogue: Catalogue,
     variation: Variation,
     name: str,
     stream: tuple[int | str, ...],
     point: Table,
     problems: list[str],
 ) -> Scenario | None:
-    def attempt(parse: Callable[[], Parsed]) -> Parsed | None:
-        try:
-            return parse()
-        except InputError as error:
-            problems.append(str(error))
-            return None
-
-    found = len(problems)
+    found, origin = len(problems), None
     data = _laid_over(_laid_over(study.data, variation.data), point)
-    keys = [*Origin.model_fields, *Nodes.model_fields, "folds"]
+    keys = [*Origin.model_fields, *catalogue.layout_keys]
     problems += [f"data: unknown key {key!r}. {suggest(key, keys)}" for key in data if key not in keys]
-    origin = attempt(
-        lambda: _origin({key: data[key] for key in data if key in Origin.model_fields}, study.folder)
-    )
-    roles = {key: value for key, value in data.items() if key in Nodes.model_fields}
-    question = None
-    if "visits" in data:
-        stray = [*roles, *(["folds"] if "folds" in data else []), *(["plans"] if study.plans else [])]
-        problems += [
-            f"`{key}` is for one row per subject, and has no meaning beside [data.visits]." for key in stray
-        ]
-    else:
-        plans = study.plans if variation.plans is None else variation.plans
-        asked = {"plans": plans, "contrasts": study.contrasts, "folds": data.get("folds")}
-        question = attempt(lambda: Question.parse(asked, "study"))
-        if "long" not in data:
-            attempt(lambda: Nodes.parse(roles, "data"))
+    try:
+        origin = _origin(
+            {key: data[key] for key in data if key in Origin.model_fields}, study.folder, catalogue.laws
+        )
+    except InputError as error:
+        problems.append(str(error))
+    layout = catalogue.layout(study, variation, data, problems)
     chosen = list(study.methods) if variation.methods is None else variation.methods
     for method in [*chosen, *variation.options]:
         if method not in study.methods:
@@ -146,31 +161,31 @@ def _scenario(
                 f"scenarios.{name}: there is no method {method!r}. {suggest(method, study.methods)}"
             )
     tables = {m: study.methods[m] | variation.options.get(m, {}) for m in chosen if m in study.methods}
-    methods = make_methods(tables, study.folder, problems)
-    if origin is None or len(problems) > found:
+    methods = make_methods(tables, study.folder, catalogue, problems)
+    if origin is None or layout is None or len(problems) > found:
         return None
-    return Scenario(name, stream, origin, roles, question, methods, study.folder)
+    return Scenario(name, stream, origin, layout, methods, study.folder, catalogue)
 
 
-def _origin(given: Table, folder: Path) -> Origin:
+def _origin(given: Table, folder: Path, laws: Mapping[str, Generator]) -> Origin:
     origin = Origin.parse(given, "data")
     limits.refuse_beyond(origin.replicates, limits.REPLICATES, "replicates", "Split the study by seed.")
     limits.refuse_beyond(max(origin.n or 0, origin.own_limit), limits.ROWS, "rows", "Lower `n`.")
-    if origin.law in LAWS:
-        if model := LAWS[origin.law].parameters:
-            model.parse(origin.parameters, "data.parameters")
-        _refuse_large_draws(origin.law, max(origin.n or 0, origin.own_limit), origin.parameters)
-    elif origin.law and not find_plugin(origin.law, folder, (".py",)):
+    if law := laws.get(origin.law or ""):
+        if law.parameters:
+            law.parameters.parse(origin.parameters, "data.parameters")
+        _refuse_large_draws(law, max(origin.n or 0, origin.own_limit), origin.parameters)
+    elif origin.law and not find_plugin(origin.law, folder):
         raise InputError(
-            f'data: there is no law {origin.law!r}. {suggest(origin.law, LAWS)} Your own is "mine.py:law".'
+            f'data: there is no law {origin.law!r}. {suggest(origin.law, laws)} Your own is "mine.py:law".'
         )
     return origin
 
 
-def _refuse_large_draws(law: str, n: int, parameters: Table) -> None:
+def _refuse_large_draws(law: Generator, n: int, parameters: Table) -> None:
     """`n` may count clusters, or subjects with many rows each. A small draw shows how many."""
     if n > 10 * _PILOT:
-        columns = LAWS[law].draw(_PILOT, stream(0, "pilot"), **parameters)
+        columns = law.draw(_PILOT, stream(0, "pilot"), **parameters)
         rows = len(columns[next(iter(columns))]) * n // _PILOT
         limits.refuse_beyond(
             rows, limits.ROWS, f"rows, which is about what n = {n:,} would draw,", "Lower `n`."

@@ -10,7 +10,6 @@ import pandas as pd
 from samefold.core.errors import raise_problems, suggest
 from samefold.verdicts.accounting import diagnostic_table, failure_table
 from samefold.verdicts.cells import Key, split_cells
-from samefold.verdicts.weighting import convention_rows
 from samefold.verdicts.design import Design, selects
 from samefold.verdicts.headline import headline
 from samefold.verdicts.montecarlo import MonteCarlo
@@ -19,6 +18,7 @@ from samefold.verdicts.performance import Performance, truth_row
 from samefold.verdicts.properties import family_rows, judge_property
 from samefold.verdicts.results import prepare
 from samefold.verdicts.scope import limits
+from samefold.verdicts.weighting import convention_rows
 
 # The leading columns of each table, which it has even without rows.
 _STANDING = "required met decided"

@@ -41,7 +41,7 @@ def _rounding(subject: Cell, reference: Cell, stated: float | None) -> int | Non
     estimates = [subject.estimate, reference.estimate] if reference.scale == "identity" else []
     values = np.concatenate([*estimates, subject.se, reference.se])
     values = values[np.isfinite(values)]
-    # An exact estimate, such as the difference between a plan and itself, has no standard error.
+    # An exact estimate, such as the difference between an arm and itself, has no standard error.
     if not (reference.se > 0).any():
         return None
     tolerance = np.fmax.reduce(default_tolerance(subject, reference)) if stated is None else stated

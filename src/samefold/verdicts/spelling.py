@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from samefold.io.reading.names import plain_name
 from samefold.core.errors import raise_problems
+from samefold.io.reading.names import plain_name
 from samefold.verdicts.cells import Cell, Key
 from samefold.verdicts.design import Comparison
 from samefold.verdicts.results import SOURCE

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from samefold.core.errors import InputError, listing
 from samefold.core.column_names import likely_limits, merged, usual_names
+from samefold.core.errors import InputError, listing
 
 _NAME_THEM = "Name them with --column lower=YOURS --column upper=YOURS"
 

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Mask
-from samefold.core.errors import FitError
-from samefold.causal.mechanism.ratios import Mechanism
 from samefold.causal.estimators.problem import Problem
 from samefold.causal.inference.units import Support
+from samefold.causal.mechanism.ratios import Mechanism
+from samefold.core.arrays import Floats, Mask
+from samefold.core.errors import FitError
 
 # The risks at which a contrast is 0 or infinite.
 _UNDEFINED_AT = {"ratio": (0,), "odds_ratio": (0, 1)}

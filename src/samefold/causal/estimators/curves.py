@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from samefold.causal.wide.cohort import Cohort
-from samefold.core.errors import InputError
 from samefold.causal.estimators.means import estimate_means, finish, settle_options
 from samefold.causal.estimators.problem import Problem
-from samefold.causal.options.horizons import CurveOptions, curve_suffix, horizons
-from samefold.core.fit import Fit
 from samefold.causal.inference.intervals import Mean
+from samefold.causal.options.horizons import CurveOptions, curve_suffix, horizons
+from samefold.causal.wide.cohort import Cohort
+from samefold.core.errors import InputError
+from samefold.core.fit import Fit
 
 
 def survival_curve(sample: Cohort, options: CurveOptions, detail: bool = False) -> Fit:

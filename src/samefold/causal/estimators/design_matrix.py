@@ -5,13 +5,13 @@ from itertools import accumulate, chain
 
 import numpy as np
 
-from samefold.core.arrays import Floats
-from samefold.io.columns import rows_text
-from samefold.causal.wide.expressions import Expression, is_text
-from samefold.causal.wide.formulas import Formula, Term
-from samefold.core.limits import formula_width, refuse_design
 from samefold.causal.wide.cohort import Cohort
+from samefold.causal.wide.expressions import Expression, is_text
+from samefold.causal.wide.formulas import Formula, Term, formula_width
+from samefold.core.arrays import Floats
 from samefold.core.errors import InputError
+from samefold.core.limits import refuse_design
+from samefold.io.columns import rows_text
 
 
 class Designs:

@@ -9,22 +9,22 @@ Qr, r₁ and r₂ are reduced regressions: of Y − Q on g, of I on Q, and of (I
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Mask
-from samefold.causal.wide.cohort import Cohort
-from samefold.core.errors import FitError, InputError
 from samefold.causal.estimators.boundary import check_boundaries
 from samefold.causal.estimators.means import finish, settle_options
-from samefold.causal.mechanism.ratios import Mechanism
 from samefold.causal.estimators.point import CrossFittedOptions, require_one_visit
 from samefold.causal.estimators.problem import Problem
 from samefold.causal.estimators.regressions import backwards
 from samefold.causal.estimators.robust_variance import least_standard_errors
 from samefold.causal.estimators.sequential import Pass
 from samefold.causal.estimators.variance import choose_variance
-from samefold.core.fit import Fit
+from samefold.causal.mechanism.ratios import Mechanism
 from samefold.causal.solvers.logistic import expit, logit
 from samefold.causal.solvers.reduced import cross_fit_one_predictor
 from samefold.causal.solvers.score import solve_score, solve_scores
+from samefold.causal.wide.cohort import Cohort
+from samefold.core.arrays import Floats, Mask
+from samefold.core.errors import FitError, InputError
+from samefold.core.fit import Fit
 
 _LEAST_BOUND = 0.01  # on g and r₁
 _LEAST_CLIP = 1e-9  # on Q, whose logit each round starts from

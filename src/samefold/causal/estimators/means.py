@@ -9,26 +9,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samefold.core.arrays import Floats
-from samefold.causal.wide.cohort import Cohort
-from samefold.core.errors import FitError, InputError
 from samefold.causal.estimators.boundary import check_boundaries
-from samefold.causal.mechanism.ratios import Mechanism
 from samefold.causal.estimators.problem import FLAT, Problem
 from samefold.causal.estimators.regressions import require_treatment_in_regressions
 from samefold.causal.estimators.robust_variance import least_standard_errors
 from samefold.causal.estimators.sequential import ESTIMATORS, Pass
 from samefold.causal.estimators.variance import choose_variance, refits
-from samefold.causal.options import faults
-from samefold.causal.options.presets import Chosen, resolve
-from samefold.core.fit import Estimate, Fit, Stage
 from samefold.causal.inference.intervals import Mean
+from samefold.causal.mechanism.ratios import Mechanism
+from samefold.causal.options.presets import Chosen, resolve
 from samefold.causal.options.switches import Options
+from samefold.causal.wide.cohort import Cohort
+from samefold.core.arrays import Floats
+from samefold.core.errors import FitError, InputError
+from samefold.core.fit import Estimate, Fit, Stage
 from samefold.core.seeds import stream
 
 
 def settle_options(estimator: str, sample: Cohort, options: Chosen) -> Chosen:
-    """Resolve the preset, then what depends on the estimator."""
+    """Fill in what depends on the sample and the estimator."""
     options = resolve(options, sample)
     changes: dict[str, object] = {}
     if options.variance is None:
@@ -109,7 +108,6 @@ def finish(problem: Problem, means: dict[str, Mean]) -> Fit:
         for plan, mean in means.items():
             curve = problem.units.weights * (mean.values - mean.estimate)
             fit.stages[Stage("influence", plan)] = problem.units.spread_sums(curve)
-    faults.record(fit, list(faults.from_conventions(problem.sample, problem.options)))
     fit.settings = dict(problem.options.__dict__)
     return fit
 

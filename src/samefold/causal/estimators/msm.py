@@ -9,13 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from samefold.core.arrays import Floats
-from samefold.io.columns import value_digest
-from samefold.causal.wide.cohort import Cohort
-from samefold.core.errors import FitError, InputError
 from samefold.causal.estimators.boundary import check_followers, check_working_model
 from samefold.causal.estimators.means import finish, settle_options
-from samefold.causal.mechanism.ratios import Mechanism
 from samefold.causal.estimators.problem import Problem
 from samefold.causal.estimators.regressions import Prediction, backwards
 from samefold.causal.estimators.robust_variance import score_variance
@@ -24,10 +19,15 @@ from samefold.causal.estimators.targeting import joint_fluctuation
 from samefold.causal.estimators.variance import choose_variance, refits
 from samefold.causal.estimators.variance_terms import VarianceTerms
 from samefold.causal.inference.estimands import Estimand
-from samefold.core.fit import Fit
+from samefold.causal.mechanism.ratios import Mechanism
 from samefold.causal.options.working_model import MsmOptions, WorkingModel, working_model
 from samefold.causal.solvers.glm import fit_logistic
 from samefold.causal.solvers.logistic import expit
+from samefold.causal.wide.cohort import Cohort
+from samefold.core.arrays import Floats
+from samefold.core.errors import FitError, InputError
+from samefold.core.fit import Fit
+from samefold.io.columns import value_digest
 
 
 @dataclass

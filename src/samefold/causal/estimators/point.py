@@ -6,20 +6,20 @@ from typing import Literal
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Ints
-from samefold.causal.wide.cohort import Cohort
-from samefold.core.errors import InputError
 from samefold.causal.estimators.boundary import check_boundaries
 from samefold.causal.estimators.means import finish, fit_means, plan_estimates, settle_options
-from samefold.causal.mechanism.ratios import Mechanism
 from samefold.causal.estimators.problem import Problem
 from samefold.causal.estimators.robust_variance import least_standard_errors
 from samefold.causal.estimators.sequential import tmle
 from samefold.causal.estimators.variance import choose_variance, refits
-from samefold.core.fit import Fit
 from samefold.causal.inference.intervals import Mean
-from samefold.causal.options.switches import Options
 from samefold.causal.inference.units import Units
+from samefold.causal.mechanism.ratios import Mechanism
+from samefold.causal.options.switches import Options
+from samefold.causal.wide.cohort import Cohort
+from samefold.core.arrays import Floats, Ints
+from samefold.core.errors import InputError
+from samefold.core.fit import Fit
 
 
 class PointOptions(Options):

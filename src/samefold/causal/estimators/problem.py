@@ -9,24 +9,23 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from samefold.core.arrays import Floats, Ints, Mask
+from samefold.causal.estimators.design_matrix import Designs
+from samefold.causal.inference.intervals import Inference, Mean
+from samefold.causal.inference.units import Units
+from samefold.causal.learners.built_in import LearningTask, Model, constant
+from samefold.causal.learners.library import learner_for
+from samefold.causal.options.learner_names import KINDS, Kind
+from samefold.causal.options.node_models import Step, step_stages
+from samefold.causal.options.scale import OutcomeScale
+from samefold.causal.options.switches import Options
+from samefold.causal.solvers.rowwise import rows_where, spans_less
+from samefold.causal.wide.cohort import Cohort
 from samefold.causal.wide.folds import RANK
 from samefold.causal.wide.formulas import Formula
 from samefold.causal.wide.plans import followers
-from samefold.causal.wide.cohort import Cohort
+from samefold.core.arrays import Floats, Ints, Mask
 from samefold.core.errors import FitError
-from samefold.causal.estimators.design_matrix import Designs
-from samefold.causal.learners.built_in import Model, LearningTask, constant
-from samefold.causal.learners.library import learner_for
-from samefold.causal.options import faults
 from samefold.core.fit import Fit, Stage
-from samefold.causal.inference.intervals import Inference, Mean
-from samefold.causal.options.learner_names import KINDS, Kind
-from samefold.causal.options.node_models import Step, step_stages
-from samefold.causal.options.switches import Options
-from samefold.causal.options.scale import OutcomeScale
-from samefold.causal.inference.units import Units
-from samefold.causal.solvers.rowwise import rows_where, spans_less
 
 FLAT = 1e-4  # a response that spans less than this is taken for constant
 _BARELY_POSITIVE = 1e-8
@@ -172,7 +171,7 @@ class Problem:
         )
         model = self._learners[kind](task)
         if model.diverged:
-            self.fault(faults.divergence(self.sample, self.options))
+            self.fault("diverged_regression")
         elif not model.converged:
             self.note(f"The GLM for {what} stopped at its iteration limit, as it does under separation.")
         return model
@@ -197,12 +196,14 @@ class Problem:
             self.fit.notes.append(text)
 
     def fault(self, code: str) -> None:
-        faults.record(self.fit, [code])
+        if code not in self.fit.faults:
+            self.fit.faults.append(code)
 
     def adopt(self, others: Iterable["Problem"]) -> None:
         """Take on the notes and faults of the problems at other horizons."""
         for other in others:
-            faults.record(self.fit, other.fit.faults)
+            for code in other.fit.faults:
+                self.fault(code)
             for text in other.fit.notes:
                 self.note(text)
 

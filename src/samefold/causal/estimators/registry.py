@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from samefold.causal.wide.cohort import Cohort
 from samefold.causal.estimators.curves import survival_curve
 from samefold.causal.estimators.dr_tmle import DrOptions, dr_tmle
 from samefold.causal.estimators.means import fit_means
@@ -17,35 +16,42 @@ from samefold.causal.estimators.point import (
     point_tmle,
 )
 from samefold.causal.estimators.sequential import ESTIMATORS
-from samefold.causal.trials import TRIAL_METHODS, TrialMethod
 from samefold.causal.options.horizons import CurveOptions
-from samefold.core.fit import Fit
 from samefold.causal.options.switches import Options
 from samefold.causal.options.working_model import MsmOptions
+from samefold.causal.trials import TRIAL_METHODS, TrialMethod
+from samefold.causal.visits.visit_sample import VisitSample
+from samefold.causal.wide.cohort import Cohort
+from samefold.core.fit import Fit
+from samefold.core.sample import Sample
 from samefold.core.seeds import stream
 from samefold.core.settings import Settings
 
 
 @dataclass(frozen=True)
-class PythonMethod:
+class Estimator:
     options: type[Settings]
     # fit(sample, options, detail); with `detail` it keeps its stages and the tables that others can take.
-    fit: Callable[[Cohort, Any, bool], Fit]
+    fit: Callable[[Any, Any, bool], Fit]
     # What its estimands mean, where their names do not say. Only equal targets are compared.
     target: str = ""
+    sample_type: type[Sample] = Cohort
 
 
-def _trial(method: TrialMethod, sample: Cohort, options: Any, detail: bool) -> Fit:
+def _trial(method: TrialMethod, sample: VisitSample, options: Any, detail: bool) -> Fit:
     return method.fit(sample.person_visits, options, stream(sample.seed, "trial"), detail)
 
 
 PYTHON_METHODS = {
-    **{name: PythonMethod(Options, partial(fit_means, name)) for name in ESTIMATORS},
-    "survival_curve": PythonMethod(CurveOptions, survival_curve),
-    "msm": PythonMethod(MsmOptions, msm),
-    "point_tmle": PythonMethod(PointOptions, point_tmle),
-    "cv_tmle": PythonMethod(CrossFittedOptions, point_tmle),
-    "fold_cv_tmle": PythonMethod(CrossFittedOptions, fold_cv_tmle),
-    "dr_tmle": PythonMethod(DrOptions, dr_tmle),
-    **{name: PythonMethod(m.options, partial(_trial, m), m.target) for name, m in TRIAL_METHODS.items()},
+    **{name: Estimator(Options, partial(fit_means, name)) for name in ESTIMATORS},
+    "survival_curve": Estimator(CurveOptions, survival_curve),
+    "msm": Estimator(MsmOptions, msm),
+    "point_tmle": Estimator(PointOptions, point_tmle),
+    "cv_tmle": Estimator(CrossFittedOptions, point_tmle),
+    "fold_cv_tmle": Estimator(CrossFittedOptions, fold_cv_tmle),
+    "dr_tmle": Estimator(DrOptions, dr_tmle),
+    **{
+        name: Estimator(m.options, partial(_trial, m), m.target, VisitSample)
+        for name, m in TRIAL_METHODS.items()
+    },
 }

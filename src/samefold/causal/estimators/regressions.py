@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samefold.core.arrays import Floats
-from samefold.io.columns import value_digest
-from samefold.causal.wide.formulas import Formula
-from samefold.core.errors import InputError, listing
-from samefold.causal.mechanism.doses import with_dose_splines
-from samefold.causal.learners.built_in import Model
 from samefold.causal.estimators.problem import Problem
+from samefold.causal.learners.built_in import Model
+from samefold.causal.mechanism.doses import with_dose_splines
 from samefold.causal.options.learner_names import only
 from samefold.causal.options.node_models import Step, node_formula, regression_steps, stratified
 from samefold.causal.options.predictions import PREDICTIONS, regression_column
 from samefold.causal.solvers.logistic import logit
+from samefold.causal.wide.formulas import Formula
+from samefold.core.arrays import Floats
+from samefold.core.errors import InputError, listing
+from samefold.io.columns import value_digest
 
 
 class Prediction(NamedTuple):

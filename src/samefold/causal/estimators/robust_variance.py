@@ -12,12 +12,12 @@ from functools import cache
 
 import numpy as np
 
-from samefold.core.arrays import Floats
-from samefold.causal.mechanism.ratios import Mechanism
 from samefold.causal.estimators.problem import Problem
 from samefold.causal.estimators.sequential import Pass
 from samefold.causal.estimators.variance_terms import VarianceTerms
 from samefold.causal.inference.intervals import Least
+from samefold.causal.mechanism.ratios import Mechanism
+from samefold.core.arrays import Floats
 
 
 def obstacle_to_targeting(problem: Problem, mechanism: Mechanism) -> str:

@@ -13,15 +13,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from samefold.core.arrays import Floats
-from samefold.core.errors import FitError
-from samefold.causal.mechanism.ratios import Mechanism
 from samefold.causal.estimators.problem import Problem
 from samefold.causal.estimators.regressions import Prediction, Regression, backwards
 from samefold.causal.estimators.targeting import Targeting
 from samefold.causal.inference.intervals import Mean
+from samefold.causal.mechanism.ratios import Mechanism
 from samefold.causal.solvers.logistic import expit
 from samefold.causal.solvers.rowwise import plus_weighted_residual
+from samefold.core.arrays import Floats
+from samefold.core.errors import FitError
 
 
 @dataclass

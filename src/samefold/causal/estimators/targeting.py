@@ -5,16 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Mask
-from samefold.core.errors import FitError
-from samefold.causal.mechanism.ratios import Mechanism
 from samefold.causal.estimators.problem import Problem
 from samefold.causal.estimators.regressions import Prediction, Regression
+from samefold.causal.mechanism.ratios import Mechanism
 from samefold.causal.solvers.fluctuation import FOLLOW_GLM, FOLLOW_GLM_SCALED, SOLVE, fit_fluctuation
 from samefold.causal.solvers.glm import reweight
 from samefold.causal.solvers.logistic import expit
 from samefold.causal.solvers.rowwise import fluctuated
 from samefold.causal.solvers.score import solve_scores
+from samefold.core.arrays import Floats, Mask
+from samefold.core.errors import FitError
 
 _SOLVERS = {"solved": SOLVE, "irls": FOLLOW_GLM, "irls_then_solved": FOLLOW_GLM_SCALED}
 _UNSOLVED_SCORE = 1e-6  # as a share of the total weight; r_runner/adapters/lmtp.R has the same limit

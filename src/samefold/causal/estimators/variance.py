@@ -11,16 +11,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Ints, Mask
-from samefold.causal.wide.folds import RANK
-from samefold.causal.wide.cohort import Cohort
-from samefold.core.errors import FitError, InputError
-from samefold.causal.mechanism.ratios import Mechanism
 from samefold.causal.estimators.problem import Problem
 from samefold.causal.estimators.robust_variance import obstacle_to_targeting
-from samefold.causal.options.presets import Chosen
-from samefold.causal.options.learner_names import all_parametric
 from samefold.causal.inference.units import Refits
+from samefold.causal.mechanism.ratios import Mechanism
+from samefold.causal.options.learner_names import all_parametric
+from samefold.causal.options.presets import Chosen
+from samefold.causal.wide.cohort import Cohort
+from samefold.causal.wide.folds import RANK
+from samefold.core.arrays import Floats, Ints, Mask
+from samefold.core.errors import FitError, InputError
 
 _GROUPS = 20
 _MOST_SINGLE_UNITS = 50  # up to this many, each unit is left out alone

@@ -6,17 +6,17 @@ from itertools import combinations
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Mask
-from samefold.causal.wide.checks import is_binary
-from samefold.causal.wide.formulas import main_terms
-from samefold.causal.learners.built_in import LearningTask, glm
-from samefold.causal.mechanism.ratios import Mechanism
 from samefold.causal.estimators.problem import FLAT, Problem
 from samefold.causal.estimators.regressions import Prediction
 from samefold.causal.estimators.sequential import Pass
 from samefold.causal.estimators.targeting import Targeting
+from samefold.causal.learners.built_in import LearningTask, glm
+from samefold.causal.mechanism.ratios import Mechanism
 from samefold.causal.options.node_models import node_formula, regression_steps
 from samefold.causal.solvers.logistic import expit, logit
+from samefold.causal.wide.checks import is_binary
+from samefold.causal.wide.formulas import main_terms
+from samefold.core.arrays import Floats, Mask
 
 
 class VarianceTerms:

@@ -3,19 +3,20 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from samefold.core.arrays import Floats
-from samefold.causal.wide.cohort import Cohort
 from samefold.causal.inference.estimands import Estimand, contrast, estimands
-from samefold.core.fit import Estimate
-from samefold.causal.options.switches import Options
 from samefold.causal.inference.score_intervals import Difference, Risk
 from samefold.causal.inference.units import Refits, Support, jackknife_error, row_standard_error
 from samefold.causal.inference.units import Units as Units
+from samefold.causal.options.switches import Options
+from samefold.causal.wide.cohort import Cohort
+from samefold.core.arrays import Floats
+from samefold.core.fit import Estimate
+from samefold.core.wald import quantile
 
 NORMAL_QUANTILE = 1.959963984540054
 _AS_GOOD_AS_NORMAL = 100  # degrees of freedom
@@ -233,15 +234,6 @@ def _linearise(estimand: Estimand, means: Mapping[str, Mean]) -> tuple[float, di
 def _combine(slopes: Mapping[str, float], curves: Mapping[str, Floats]) -> Floats:
     first, *rest = (curves[plan] if slope == 1 else slope * curves[plan] for plan, slope in slopes.items())
     return first + rest[0] if rest else first
-
-
-@lru_cache(maxsize=256)
-def quantile(df: float) -> float:
-    if df == math.inf:
-        return NORMAL_QUANTILE
-    from scipy.special import stdtrit
-
-    return float(stdtrit(df, 0.975))
 
 
 def _p_value(statistic: float, df: float) -> float:

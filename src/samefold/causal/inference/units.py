@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Ints
-from samefold.causal.wide.cohort import Cohort
 from samefold.causal.solvers.rowwise import sum_of_squared_deviations
+from samefold.causal.wide.cohort import Cohort
+from samefold.core.arrays import Floats, Ints
 
 _FEWEST_EVENTS = 5
 

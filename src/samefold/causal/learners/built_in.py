@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Ints
-from samefold.core.errors import FitError
 from samefold.causal.options.switches import Options
 from samefold.causal.solvers.glm import NO_WEIGHTS, fit_on_rows, linear_predictor
 from samefold.causal.solvers.logistic import expit, logit
+from samefold.core.arrays import Floats, Ints
+from samefold.core.errors import FitError
 
 
 class LearningTask(NamedTuple):

@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Mask
 from samefold.causal.estimators.problem import Problem
 from samefold.causal.options.learner_names import PARAMETRIC, Kind, only
 from samefold.causal.solvers.glm import fit_logistic
 from samefold.causal.solvers.logistic import expit, logit
+from samefold.core.arrays import Floats, Mask
 
 Calibration = Callable[[Floats], Floats]
 _EDGE = 0.005  # a forest of 100 trees cannot tell a smaller probability from 0

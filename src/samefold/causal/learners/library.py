@@ -8,12 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from samefold.core import limits
-from samefold.causal.wide.folds import inner_folds
-from samefold.core.errors import FitError, InputError, suggest
 from samefold.causal.learners import outside_learners
-from samefold.causal.learners.built_in import BUILT_IN, Function, Learner, Model, LearningTask, glm
-from samefold.causal.options.learner_names import SHARED_LEARNERS, Kind, learner_name, learner_settings, library
+from samefold.causal.learners.built_in import BUILT_IN, Function, Learner, LearningTask, Model, glm
+from samefold.causal.options.learner_names import (
+    SHARED_LEARNERS,
+    Kind,
+    learner_name,
+    learner_settings,
+    library,
+)
+from samefold.causal.wide.folds import inner_folds
+from samefold.core import limits
+from samefold.core.errors import FitError, InputError, suggest
 
 _FROM_R = {r_name: name for name, r_name in SHARED_LEARNERS.items()}
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from samefold.causal.learners.built_in import Function, LearningTask, Model
 from samefold.core.arrays import Floats
 from samefold.core.errors import InputError
-from samefold.causal.learners.built_in import Function, Model, LearningTask
 
 
 def statsmodels_family(family: Any, task: LearningTask) -> Model:

@@ -14,10 +14,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
+from samefold.causal.learners.built_in import LearningTask, Model, mean
+from samefold.causal.learners.outside_learners import on_complete_rows
 from samefold.core.arrays import Floats
 from samefold.core.errors import FitError, InputError
-from samefold.causal.learners.built_in import Model, LearningTask, mean
-from samefold.causal.learners.outside_learners import on_complete_rows
 
 _GREEDY = ("lightgbm", "xgboost")  # for these, an unset `n_jobs` means every core
 

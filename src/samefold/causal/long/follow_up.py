@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Ints, Mask
 from samefold.causal.long.long_roles import Value
 from samefold.causal.long.long_rows import Records
+from samefold.core.arrays import Floats, Ints, Mask
 from samefold.core.errors import listing
 
 

@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from samefold.core.arrays import Floats, Ints, Mask
-from samefold.causal.wide.checks import spelling_problems
-from samefold.io.columns import from_arrow
 from samefold.causal.long.long_roles import LongLayout
 from samefold.causal.long.times import SOURCE, elapsed
+from samefold.causal.wide.checks import spelling_problems
+from samefold.core.arrays import Floats, Ints, Mask
+from samefold.core.errors import listing, raise_problems, suggest
+from samefold.io.columns import from_arrow
 from samefold.io.reading import match_columns
 from samefold.io.reading.storage import one_array, require_readable
-from samefold.core.errors import listing, raise_problems, suggest
 
 
 class Records:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from samefold.core.arrays import Floats, Ints
-from samefold.io.columns import days
 from samefold.causal.long.long_roles import LongLayout
+from samefold.core.arrays import Floats, Ints
 from samefold.core.errors import InputError
+from samefold.io.columns import days
 
 SOURCE = "The long table"
 _HOUR = 1 / 24 + 1e-9

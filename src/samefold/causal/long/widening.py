@@ -11,15 +11,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from samefold.core.arrays import Floats, Ints, Mask
-from samefold.io.columns import from_arrow
 from samefold.causal.long.follow_up import follow_up
 from samefold.causal.long.long_roles import LongLayout
 from samefold.causal.long.long_rows import Records, is_text
 from samefold.causal.long.times import SOURCE
-from samefold.io.reading.storage import categories
 from samefold.causal.wide.recoding import typical
+from samefold.core.arrays import Floats, Ints, Mask
 from samefold.core.errors import raise_problems
+from samefold.io.columns import from_arrow
+from samefold.io.reading.storage import categories
 
 __all__ = ["LongLayout", "Widened", "WindowReport", "widen"]
 

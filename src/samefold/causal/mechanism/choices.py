@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Mask
-from samefold.causal.wide.formulas import Formula
-from samefold.causal.learners.built_in import Model
 from samefold.causal.estimators.problem import Problem, Split
+from samefold.causal.learners.built_in import Model
 from samefold.causal.options.learner_names import STRAIGHT, Kind, only
 from samefold.causal.solvers.multinomial import fit_multinomial, softmax
+from samefold.causal.wide.formulas import Formula
+from samefold.core.arrays import Floats, Mask
 
 # From a design to the chance of the second of two values, or to numbers in proportion to each value's chance.
 ChoiceModel = Callable[[Floats], list[Floats]]

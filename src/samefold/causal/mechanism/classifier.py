@@ -6,14 +6,14 @@ a row is a copy estimate the ratio, for any kind of treatment.
 
 import numpy as np
 
-from samefold.core.arrays import Floats
-from samefold.io.columns import value_digest
-from samefold.causal.wide.formulas import Formula, main_terms
-from samefold.core.errors import InputError
+from samefold.causal.estimators.problem import Problem
 from samefold.causal.learners.calibration import calibration, wants_calibration
 from samefold.causal.mechanism.doses import ratio_terms
-from samefold.causal.estimators.problem import Problem
 from samefold.causal.options.node_models import node_formula
+from samefold.causal.wide.formulas import Formula, main_terms
+from samefold.core.arrays import Floats
+from samefold.core.errors import InputError
+from samefold.io.columns import value_digest
 
 _LARGEST_PROBABILITY = 0.999
 

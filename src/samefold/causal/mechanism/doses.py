@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from samefold.core.arrays import Floats
-from samefold.causal.wide.expressions import Expression
-from samefold.causal.wide.formulas import Formula, Term, main_terms
 from samefold.causal.estimators.problem import Problem
 from samefold.causal.options.learner_names import STRAIGHT, Kind, only, per_kind
+from samefold.causal.wide.expressions import Expression
+from samefold.causal.wide.formulas import Formula, Term, main_terms
+from samefold.core.arrays import Floats
 
 # By the number of knots, their quantiles (Harrell, Regression Modeling Strategies, section 2.4.6).
 _QUANTILES = {3: (0.1, 0.5, 0.9), 4: (0.05, 0.35, 0.65, 0.95), 5: (0.05, 0.275, 0.5, 0.725, 0.95)}

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Mask
+from samefold.causal.estimators.problem import Problem
+from samefold.causal.learners.calibration import Calibration, calibration, wants_calibration
+from samefold.causal.mechanism.absorbing import Absorbing, absorbing_treatments
+from samefold.causal.mechanism.choices import ChoiceModel, fit_choices
+from samefold.causal.options.learner_names import Kind
+from samefold.causal.options.node_models import node_formula
+from samefold.causal.solvers.rowwise import masked, rows_where, select
 from samefold.causal.wide.checks import is_binary
 from samefold.causal.wide.course import holds
 from samefold.causal.wide.formulas import Formula
 from samefold.causal.wide.plans import plan_column
+from samefold.core.arrays import Floats, Mask
 from samefold.core.errors import FitError
-from samefold.causal.mechanism.absorbing import Absorbing, absorbing_treatments
-from samefold.causal.learners.calibration import Calibration, calibration, wants_calibration
-from samefold.causal.mechanism.choices import ChoiceModel, fit_choices
-from samefold.causal.estimators.problem import Problem
-from samefold.causal.options.learner_names import Kind
-from samefold.causal.options.node_models import node_formula
-from samefold.causal.solvers.rowwise import masked, rows_where, select
 
 
 @dataclass

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from samefold.core.arrays import Floats
+from samefold.causal.estimators.problem import Problem
+from samefold.causal.mechanism.classifier import classified_ratios
+from samefold.causal.mechanism.propensity import Propensities
+from samefold.causal.options.predictions import PREDICTIONS, ratio_column
 from samefold.causal.wide.plans import plan_column
 from samefold.causal.wide.prepare import require_followers
+from samefold.core.arrays import Floats
 from samefold.core.errors import InputError
-from samefold.causal.mechanism.classifier import classified_ratios
-from samefold.causal.estimators.problem import Problem
-from samefold.causal.mechanism.propensity import Propensities
 from samefold.core.fit import Stage
-from samefold.causal.options.predictions import PREDICTIONS, ratio_column
 
 _TOO_MANY_BEYOND = 0.05  # a share of the rows; any unbounded shift moves a few past the largest value
 

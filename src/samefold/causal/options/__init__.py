@@ -1,1 +1,1 @@
-"""What methods share in both languages: options, conventions, results and stages."""
+"""The options that Python and R share, and what follows from them for one sample."""

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
+from samefold.causal.options.switches import Options
 from samefold.causal.wide.cohort import Cohort
 from samefold.core.errors import InputError
-from samefold.causal.options.switches import Options
 
 
 class CurveOptions(Options):

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from samefold.core.arrays import Floats
+from samefold.causal.options.learner_names import Kind, per_kind
+from samefold.causal.options.switches import Options
 from samefold.causal.wide.course import Course
 from samefold.causal.wide.formulas import Formula, main_terms, parse_formula
 from samefold.causal.wide.nodes import Nodes
+from samefold.core.arrays import Floats
 from samefold.core.errors import InputError, suggest
 from samefold.core.fit import Stage
-from samefold.causal.options.learner_names import Kind, per_kind
-from samefold.causal.options.switches import Options
 
 Step = tuple[int, int]  # the first and last visit, from 0, that one regression covers
 

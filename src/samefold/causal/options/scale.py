@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from samefold.core.arrays import Floats
-from samefold.io.columns import rows_text
-from samefold.causal.wide.cohort import Cohort
-from samefold.core.errors import FitError, InputError
 from samefold.causal.options.switches import Options
+from samefold.causal.wide.cohort import Cohort
+from samefold.core.arrays import Floats
+from samefold.core.errors import FitError, InputError
+from samefold.io.columns import rows_text
 
 
 @dataclass(frozen=True)

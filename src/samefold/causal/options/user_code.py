@@ -7,8 +7,8 @@ from typing import Any
 
 import cloudpickle
 
-from samefold.core.errors import InputError
 from samefold.causal.options.learner_names import SHARED_LEARNERS
+from samefold.core.errors import InputError
 
 _KNOWN = {
     "builtins",

@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from samefold.core.arrays import Floats
-from samefold.causal.wide.formulas import Formula, parse_formula
-from samefold.causal.wide.cohort import Cohort
-from samefold.core.errors import InputError, listing, suggest
 from samefold.causal.options.switches import Options
+from samefold.causal.wide.cohort import Cohort
+from samefold.causal.wide.formulas import Formula, parse_formula
+from samefold.core.arrays import Floats
+from samefold.core.errors import InputError, listing, suggest
 
 VISIT = "visit"  # in a working model, the number of the horizon's visit
 

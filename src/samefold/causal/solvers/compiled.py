@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -9,7 +10,7 @@ from numba.core import event
 from platformdirs import user_cache_path
 
 from samefold.core.console import say
-from samefold.core.files import PACKAGE, source_digest
+from samefold.core.files import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,7 +21,7 @@ _VECTOR_MATH = {"reassoc", "contract", "nsz"}
 @cache
 def _cache_folder() -> str:
     # Numba misses an edit to a callee in another file, so each state of the kernels has its own folder.
-    digest = source_digest((PACKAGE / "numerics").glob("*.py"))
+    digest = source_digest(Path(__file__).parent.glob("*.py"))
     return str(user_cache_path("samefold") / "kernels" / digest[:16])
 
 
@@ -50,7 +51,7 @@ def _compile(function: Function, **flags: Any) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, with arithmetic in the order written. Kernels live in `numerics/`."""
+    """Compile on first use, with arithmetic in the order written. Kernels live in this folder."""
     return _compile(function, fastmath={"contract"})
 
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from samefold.causal.solvers.cox_risk_sets import RiskSets
 from samefold.core.arrays import Floats, Ints, Mask
 from samefold.core.errors import FitError, listing
-from samefold.causal.solvers.cox_risk_sets import RiskSets
 
 _RELATIVE_CHANGE = 1e-9
 _MOST_ITERATIONS = 20

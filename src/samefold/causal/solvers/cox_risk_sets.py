@@ -9,9 +9,9 @@ from typing import Literal, Self
 
 import numpy as np
 
+from samefold.causal.solvers.compiled import kernel
 from samefold.core.arrays import Floats, Ints, Mask
 from samefold.core.errors import FitError
-from samefold.causal.solvers.compiled import kernel
 
 Ties = Literal["efron", "breslow"]
 

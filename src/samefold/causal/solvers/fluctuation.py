@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Mask
 from samefold.causal.solvers.compiled import kernel
 from samefold.causal.solvers.glm import reweight
 from samefold.causal.solvers.rowwise import rows_where
 from samefold.causal.solvers.score import score_and_slope, solve_score
+from samefold.core.arrays import Floats, Mask
 
 SOLVE, FOLLOW_GLM, FOLLOW_GLM_SCALED = 0, 1, 2
 

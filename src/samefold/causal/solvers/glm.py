@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Ints, Mask
 from samefold.causal.solvers.compiled import kernel, vector_kernel
 from samefold.causal.solvers.logistic import SATURATED_LOGIT, SATURATION, log, smaller_odds
+from samefold.core.arrays import Floats, Ints, Mask
 
 _RELATIVE_DEVIANCE_CHANGE = 1e-8
 # Shares of a column's sum of squares that earlier columns leave unexplained.

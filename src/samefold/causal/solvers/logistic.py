@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from samefold.core.arrays import Floats
 from samefold.causal.solvers.compiled import kernel
+from samefold.core.arrays import Floats
 
 # Beyond this logit R's binomial family returns a probability one machine epsilon from 0 or 1.
 SATURATION = 30.0

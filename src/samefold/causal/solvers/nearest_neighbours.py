@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Ints
 from samefold.causal.solvers.compiled import kernel
+from samefold.core.arrays import Floats, Ints
 
 
 @kernel

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Ints, Mask
 from samefold.causal.solvers.compiled import kernel
 from samefold.causal.solvers.glm import fit_on_rows
 from samefold.causal.solvers.logistic import probability
 from samefold.causal.solvers.rowwise import rows_where
+from samefold.core.arrays import Floats, Ints, Mask
 
 
 @kernel

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Ints, Mask
 from samefold.causal.solvers.compiled import kernel, vector_kernel
 from samefold.causal.solvers.logistic import probability
+from samefold.core.arrays import Floats, Ints, Mask
 
 
 @kernel

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from samefold.core.arrays import Floats
 from samefold.causal.solvers.compiled import kernel, vector_kernel
 from samefold.causal.solvers.logistic import expit, probability
+from samefold.core.arrays import Floats
 
 _SOLVED = 1e-13  # as a share of the score's largest possible size
 _MOST_STEPS = 200

@@ -1,8 +1,6 @@
 """Target-trial emulation and longitudinal matching, for a treatment that starts once and never stops."""
 
-from samefold.causal.trials import hazard_ratios
-from samefold.causal.trials import trial_options
-from samefold.causal.trials import rmst
+from samefold.causal.trials import hazard_ratios, rmst, trial_options
 from samefold.causal.trials.trial_method import TrialMethod
 
 TRIAL_METHODS: dict[str, TrialMethod] = {

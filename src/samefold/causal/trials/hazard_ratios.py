@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from samefold.core.arrays import Ints
-from samefold.causal.visits.person_visits import PersonVisits
-from samefold.core.errors import FitError
+from samefold.causal.solvers.cox import fit_cox, sandwich_se
+from samefold.causal.solvers.cox_risk_sets import RiskSets
 from samefold.causal.trials import stacks
 from samefold.causal.trials.matched_sets import Sets, match_risk_sets, stratify
+from samefold.causal.trials.stacks import Stack
 from samefold.causal.trials.trial_method import Analysis, aliased_notes
 from samefold.causal.trials.trial_options import (
     CoxOptions,
@@ -16,9 +16,9 @@ from samefold.causal.trials.trial_options import (
     RiskSetOptions,
     StratificationOptions,
 )
-from samefold.causal.trials.stacks import Stack
-from samefold.causal.solvers.cox import fit_cox, sandwich_se
-from samefold.causal.solvers.cox_risk_sets import RiskSets
+from samefold.causal.visits.person_visits import PersonVisits
+from samefold.core.arrays import Ints
+from samefold.core.errors import FitError
 
 Generator = np.random.Generator
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Ints
+from samefold.causal.solvers.nearest_neighbours import draw_distinct, match_nearest
+from samefold.causal.trials.stacks import initiation_logits, repeated, require_both_arms
+from samefold.causal.trials.trial_options import RiskSetOptions, StratificationOptions
 from samefold.causal.visits.person_visits import PersonVisits
 from samefold.causal.visits.visit_bins import runs
-from samefold.causal.trials.trial_options import RiskSetOptions, StratificationOptions
-from samefold.causal.trials.stacks import initiation_logits, repeated, require_both_arms
-from samefold.causal.solvers.nearest_neighbours import draw_distinct, match_nearest
+from samefold.core.arrays import Floats, Ints
 
 
 class Sets(NamedTuple):

@@ -8,17 +8,17 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import Field, StrictBool, field_validator, model_validator
 
-from samefold.core.arrays import Floats, Ints
-from samefold.core import limits
-from samefold.causal.visits.person_visits import model_columns
-from samefold.io.reading import as_table
-from samefold.causal.visits.visit_checks import Levels, RowChecks, read_columns
-from samefold.core.errors import InputError, listing
-from samefold.causal.trials.trial_method import aliased_notes, wald
-from samefold.core.fit import Fit
 from samefold.causal.solvers.cox import fit_cox, sandwich_se
 from samefold.causal.solvers.cox_risk_sets import RiskSets, Ties
+from samefold.causal.trials.trial_method import aliased_notes, wald
+from samefold.causal.visits.person_visits import model_columns
+from samefold.causal.visits.visit_checks import Levels, RowChecks, read_columns
+from samefold.core import limits
+from samefold.core.arrays import Floats, Ints
+from samefold.core.errors import InputError, listing
+from samefold.core.fit import Fit
 from samefold.core.settings import Settings
+from samefold.io.reading import as_table
 
 
 class _CoxModel(Settings):

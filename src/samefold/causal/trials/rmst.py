@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from samefold.core.arrays import Floats, Ints
-from samefold.causal.visits.person_visits import PersonVisits
-from samefold.core.errors import FitError, InputError
-from samefold.causal.trials import stacks
-from samefold.causal.trials.trial_method import Analysis, aliased_notes
-from samefold.causal.trials.trial_options import IpwRmstOptions, RmstOptions, StandardisedRmstOptions
-from samefold.causal.trials.stacks import Stack
 from samefold.causal.solvers.cox import fit_cox
 from samefold.causal.solvers.cox_risk_sets import RiskSets
+from samefold.causal.trials import stacks
+from samefold.causal.trials.stacks import Stack
+from samefold.causal.trials.trial_method import Analysis, aliased_notes
+from samefold.causal.trials.trial_options import IpwRmstOptions, RmstOptions, StandardisedRmstOptions
+from samefold.causal.visits.person_visits import PersonVisits
+from samefold.core.arrays import Floats, Ints
+from samefold.core.errors import FitError, InputError
 
 _WIDEST_LOG_HAZARDS = 60.0
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Ints, Mask
-from samefold.core.limits import ROWS, refuse_beyond
+from samefold.causal.solvers.glm import fit_logistic
+from samefold.causal.trials.trial_options import PerProtocolOptions
 from samefold.causal.visits.person_visits import PersonVisits
 from samefold.causal.visits.visit_bins import runs
+from samefold.core.arrays import Floats, Ints, Mask
 from samefold.core.errors import FitError
-from samefold.causal.trials.trial_options import PerProtocolOptions
-from samefold.causal.solvers.glm import fit_logistic
+from samefold.core.limits import ROWS, refuse_beyond
 
 Names = Sequence[str] | None
 

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import ndtri
 
-from samefold.core.arrays import Floats, Ints, Mask
-from samefold.causal.visits.person_visits import PersonVisits
-from samefold.core.errors import FitError
-from samefold.causal.trials.trial_options import TrialOptions
 from samefold.causal.trials.stacks import Stack
+from samefold.causal.trials.trial_options import TrialOptions
+from samefold.causal.visits.person_visits import PersonVisits
+from samefold.core.arrays import Floats, Ints, Mask
+from samefold.core.errors import FitError
 from samefold.core.fit import Estimate, Fit
 
 _TAIL = 0.025

@@ -8,9 +8,9 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 from pydantic import model_validator
 
-from samefold.core.arrays import Floats, Ints, Mask
 from samefold.causal.visits.visit_bins import Bins, bin_event_times
 from samefold.causal.visits.visit_checks import Levels, RowChecks
+from samefold.core.arrays import Floats, Ints, Mask
 from samefold.core.errors import InputError, listing, suggest
 from samefold.core.settings import Settings
 

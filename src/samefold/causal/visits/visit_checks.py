@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from samefold.core.arrays import Floats, Ints, Mask
 from samefold.causal.wide.checks import spelling_problems
-from samefold.io.columns import Columns, from_arrow, label_numbers, rows_text, values_of
-from samefold.io.reading import match_columns
+from samefold.core.arrays import Columns, Floats, Ints, Mask
 from samefold.core.errors import listing, raise_problems, suggest
+from samefold.io.columns import from_arrow, label_numbers, rows_text, values_of
+from samefold.io.reading import match_columns
 
 Levels = Mapping[str, tuple[str, ...]]
 

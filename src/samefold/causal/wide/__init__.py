@@ -1,1 +1,1 @@
-"""Reading, node roles, checks, plans, folds and Arrow files."""
+"""One row per subject: roles, checks, plans and folds."""

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Mask
-from samefold.io.columns import Columns, Levels, rows_text
 from samefold.causal.wide.course import Course, holds, visit_of
 from samefold.causal.wide.expressions import parse_expression
 from samefold.causal.wide.nodes import Nodes, Visit
+from samefold.core.arrays import Columns, Floats, Levels, Mask
 from samefold.core.errors import listing, suggest
+from samefold.io.columns import rows_text
 
 
 def is_binary(values: Floats) -> bool:

@@ -1,78 +1,69 @@
-"""A sample: the values that every method sees, and what each column is for."""
+"""A sample with one row per subject, and the plans that are asked about."""
 
-from __future__ import annotations
-
-import hashlib
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
-import pyarrow as pa
 
-from samefold.core.arrays import Floats, Ints
-from samefold.io.columns import Columns, Levels, to_arrow
 from samefold.causal.wide.course import Course, erase_unobserved, follow
-from samefold.causal.wide.folds import FOLD, fold_column
+from samefold.causal.wide.folds import RANK
 from samefold.causal.wide.nodes import Nodes
-from samefold.causal.visits.person_visits import PersonVisits, VisitRoles, person_visits
-from samefold.causal.wide.plans import discrete_values, plan_column
-from samefold.core.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
+from samefold.causal.wide.plans import discrete_values, followers, plan_column
+from samefold.core.arrays import Columns, Floats, Ints, Levels, Mask
+from samefold.core.sample import FOLD, GENERATED, Frames, Sample, fold_column
+from samefold.io.columns import values_of
 
 Contrast = Literal["difference", "ratio", "odds_ratio"]
-GENERATED = "samefold:"  # begins the name of every column that samefold adds
 
 
 @dataclass(frozen=True, eq=False)
-class Cohort:
-    """What a built-in method is given. A plug-in gets the one in `host/sample.py`."""
-
-    columns: Columns
-    levels: Levels
-    roles: Nodes | VisitRoles
+class Cohort(Sample):
+    roles: Nodes
     # Each plan by name, and whether it reads the treatment that it replaces; None if that is unknown.
     modifies: dict[str, bool | None] = field(default_factory=dict)
     contrasts: tuple[Contrast, ...] = ()
     folds_given: bool = False  # by the user, not by default
-    seed: int = 0
-    # Tables that another method made for this one.
-    tables: dict[str, pa.Table] = field(default_factory=dict)
 
-    def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
+    NEEDS = "one row per subject, with `treatment` and `outcome` under [data]"
+    STAGES = ("folds", "mechanism", "regression", "targeting", "influence")  # docs/explain.md defines them
 
     @property
     def nodes(self) -> Nodes:
-        if not isinstance(self.roles, Nodes):
-            raise InputError(
-                "This method needs one row per subject, with `treatment` and `outcome` under [data]."
-            )
         return self.roles
 
-    @cached_property
-    def person_visits(self) -> PersonVisits:
-        if not isinstance(self.roles, VisitRoles):
-            raise InputError("This method needs person-visit rows. Describe them under [data.visits].")
-        return person_visits(self.columns, self.levels, self.roles)
+    @property
+    def outcome_range(self) -> float:
+        return self.outcome_span[1] - self.outcome_span[0]
 
-    @cached_property
-    def frame(self) -> pd.DataFrame:
-        """The user's columns under the user's names, empty after censoring or an event."""
-        return self._frame({name: name for name in self.columns if not name.startswith(GENERATED)})
+    @property
+    def question(self) -> tuple[Any, ...]:
+        return self.modifies, self.contrasts, self.folds_given
 
-    @cached_property
-    def plans(self) -> dict[str, pd.DataFrame]:
+    @property
+    def frames(self) -> dict[str, Frames]:
         """For each plan, the treatment columns as the plan would set them."""
         return {
-            plan: self._frame(
-                {treatment: plan_column(plan, treatment) for treatment in self.nodes.treatments}
-            )
-            for plan in self.modifies
+            "plans": {
+                plan: {t: plan_column(plan, t) for t in self.nodes.treatments} for plan in self.modifies
+            }
         }
+
+    @property
+    def levels_from(self) -> dict[str, str]:
+        text = [treatment for treatment in self.nodes.treatments if treatment in self.levels]
+        return {plan_column(plan, treatment): treatment for plan in self.modifies for treatment in text}
+
+    def deciding_columns(self, every: bool) -> list[str]:
+        planned = [name for name in self.columns if name.startswith(f"{GENERATED}plan:")]
+        return [*(self.own_columns if every else self.nodes.roles), FOLD, RANK, *planned]
+
+    def with_values(self, columns: Columns, levels: Levels) -> Self:
+        """A plan may use only some of a text treatment's levels, but shares its codes."""
+        for name, treatment in replace(self, levels=levels).levels_from.items():
+            codes = np.array([levels[treatment].index(level) for level in levels[name]], float)
+            columns[name], levels[name] = values_of(columns[name], codes), levels[treatment]
+        return replace(self, columns=columns, levels=levels)
 
     @cached_property
     def folds(self) -> Ints:
@@ -114,13 +105,14 @@ class Cohort:
         outcome = self.course.outcome
         return (0.0, 1.0) if self.binary_outcome else (float(np.nanmin(outcome)), float(np.nanmax(outcome)))
 
-    def digest(self, names: Iterable[str]) -> str:
-        """Identifies the values of some columns."""
-        digest = hashlib.sha256()
-        for name in names:
-            digest.update(repr((name, self.levels.get(name))).encode())
-            digest.update(self.columns[name].data)
-        return digest.hexdigest()
+    def following(self, plan: str) -> Mask:
+        """By visit and row."""
+        return np.array(list(followers(plan, self.columns, self.nodes, self.course)))
+
+    def events(self, rows: Mask) -> Ints:
+        """At each visit, how many of its `rows` have the event."""
+        outcomes = (self.columns[v.outcome] if v.outcome else np.zeros(len(self)) for v in self.nodes.visits)
+        return np.array([(outcome[among] == 1).sum() for outcome, among in zip(outcomes, rows, strict=True)])
 
     def planned(self, plan: str, treatment: str) -> Floats:
         return self.columns[plan_column(plan, treatment)]
@@ -130,7 +122,7 @@ class Cohort:
             name in self.nodes.categorical and self.choices.get(name) != (0.0, 1.0)
         )
 
-    def seen_by(self, *, folds: int | None = None, weighted: bool = True, known: bool = True) -> Cohort:
+    def seen_by(self, *, folds: int | None = None, weighted: bool = True, known: bool = True) -> Self:
         """The same rows for a method that has its own folds, or sets weights or known mechanisms aside."""
         sample = self
         if folds is not None:
@@ -142,13 +134,8 @@ class Cohort:
             without |= {"treatment_probability": [], "observed_probability": []}
         return replace(sample, roles=self.nodes.changed(**without)) if without else sample
 
-    def through(self, horizon: int) -> Cohort:
+    def through(self, horizon: int) -> Self:
         """A survival sample, ended at visit `horizon`."""
         nodes = self.nodes.through(horizon)
         columns = erase_unobserved(self.columns, nodes, follow(self.columns, self.levels, nodes))
         return replace(self, columns=columns, roles=nodes)
-
-    def _frame(self, sources: dict[str, str]) -> pd.DataFrame:
-        columns = {name: self.columns[source] for name, source in sources.items()}
-        levels = {name: self.levels[source] for name, source in sources.items() if source in self.levels}
-        return to_arrow(columns, levels).to_pandas()

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Mask
-from samefold.io.columns import Columns, Levels
 from samefold.causal.wide.expressions import parse_expression
 from samefold.causal.wide.nodes import Deterministic, Nodes
+from samefold.core.arrays import Columns, Floats, Levels, Mask
 
 
 @dataclass(frozen=True)

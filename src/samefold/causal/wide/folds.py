@@ -3,19 +3,13 @@
 import numpy as np
 
 from samefold.core.arrays import Floats, Ints
-from samefold.io.columns import rows_text
 from samefold.core.errors import InputError
 from samefold.core.seeds import stream
+from samefold.io.columns import rows_text
 
-FOLD = "samefold:fold"
 # Each unit's place in one random order. A learner's inner folds deal its training units out in that order.
 RANK = "samefold:rank"
 DEFAULT_FOLDS = 10
-
-
-def fold_column(count: int | None) -> str:
-    """The study's folds, or those of a method that asks for its own number."""
-    return FOLD if count is None else f"{FOLD}:{count}"
 
 
 def unit_ranks(units: Ints, seed: int) -> Ints:

@@ -2,9 +2,10 @@
 
 import ast
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from math import prod
 
 from samefold.causal.wide.expressions import QUOTED, Expression, hide_names, parse_hidden
 from samefold.core.errors import InputError
@@ -71,3 +72,8 @@ def parse_formula(text: str) -> Formula:
     }
     terms = tuple(tuple(factors[source] for source in term) for term in written if term != ["1"])
     return Formula(terms, intercept=["1"] in written)
+
+
+def formula_width(formula: Formula, indicators: Mapping[str, int]) -> int:
+    """Its model columns, given how many each categorical column has."""
+    return sum(prod(indicators.get(f.names[0], 1) for f in term if f.is_column) for term in formula.terms)

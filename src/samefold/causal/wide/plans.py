@@ -7,16 +7,16 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, PlainValidator, model_validator
 
-from samefold.core.arrays import Floats, Mask
 from samefold.causal.wide.checks import is_binary, not_binary
-from samefold.io.columns import Columns, Levels, label_numbers, rows_text
 from samefold.causal.wide.course import Course
 from samefold.causal.wide.expressions import Expression, is_text, parse_expression
 from samefold.causal.wide.nodes import Nodes
 from samefold.causal.wide.visit_rules import at_visit
+from samefold.core.arrays import Columns, Floats, Levels, Mask
 from samefold.core.errors import InputError, listing, suggest
 from samefold.core.seeds import stream
 from samefold.core.settings import Settings
+from samefold.io.columns import label_numbers, rows_text
 
 NATURAL = "natural"
 _MOST_DOSES = 10  # an integer treatment with more values than this counts as continuous

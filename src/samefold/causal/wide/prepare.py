@@ -6,19 +6,21 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from samefold.core import limits
 from samefold.causal.wide.checks import type_problems, value_problems
-from samefold.io.columns import Columns, Levels, from_arrow, used_levels
+from samefold.causal.wide.cohort import Cohort, Contrast
 from samefold.causal.wide.course import erase_unobserved, follow
-from samefold.causal.wide.folds import DEFAULT_FOLDS, FOLD, RANK, deal_folds, fold_column, given_folds, unit_ranks
+from samefold.causal.wide.folds import DEFAULT_FOLDS, RANK, deal_folds, given_folds, unit_ranks
 from samefold.causal.wide.nodes import Nodes
 from samefold.causal.wide.plans import Plan, PlanTable, evaluate_plan, followers
+from samefold.causal.wide.recoding import recode
+from samefold.core import limits
+from samefold.core.arrays import Columns, Levels
+from samefold.core.errors import FitError, InputError, raise_problems, suggest
+from samefold.core.sample import FOLD, GENERATED, fold_column
+from samefold.core.settings import Settings
+from samefold.io.columns import from_arrow, used_levels
 from samefold.io.reading import as_table, match_columns
 from samefold.io.reading.storage import Unreadable
-from samefold.causal.wide.recoding import recode
-from samefold.causal.wide.cohort import GENERATED, Contrast, Cohort
-from samefold.core.errors import FitError, InputError, raise_problems, suggest
-from samefold.core.settings import Settings
 
 
 def _not_a_switch(count: Any) -> Any:
@@ -89,7 +91,7 @@ def prepare(
         modifies[name] = evaluated.modifies
     raise_problems(problems, source)
     contrasts = tuple(dict.fromkeys(question.contrasts))
-    sample = Cohort(columns, levels, nodes, modifies, contrasts, question.folds is not None, seed)
+    sample = Cohort(columns, levels, nodes, modifies, contrasts, question.folds is not None, seed=seed)
     vars(sample)["course"] = course  # spares the cached property a second walk
     _refuse_full_censoring(sample, source)
     for name in (name for name, reads_natural in modifies.items() if reads_natural is False):

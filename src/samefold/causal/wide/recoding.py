@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Mask
 from samefold.causal.wide.checks import is_binary, not_binary
-from samefold.io.columns import Columns, Levels, label_numbers, rows_text, values_of
 from samefold.causal.wide.course import follow
 from samefold.causal.wide.expressions import QUOTED
 from samefold.causal.wide.nodes import Nodes
 from samefold.causal.wide.plans import NATURAL, Plan, PlanTable, discrete_values
+from samefold.core.arrays import Columns, Floats, Levels, Mask
 from samefold.core.errors import InputError, raise_problems
+from samefold.io.columns import label_numbers, rows_text, values_of
 
 _OBSERVED_WORDS = {"uncensored": 1.0, "censored": 0.0}
 

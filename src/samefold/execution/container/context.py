@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping
 from importlib.metadata import distribution
 from pathlib import Path
 
+from samefold.core.files import PACKAGE, shipped
 from samefold.r.environment import conda
 from samefold.r.environment.locks import REFERENCE_PLATFORM, lock_file, read_lock
-from samefold.r.environment.releases import visible_files
 from samefold.r.environment.package_requests import PackageRequest
-from samefold.core.files import PACKAGE, shipped
+from samefold.r.environment.releases import visible_files
 
 Files = dict[str, bytes]
 
@@ -29,8 +29,7 @@ def defining_files(requests: Mapping[str, PackageRequest]) -> Files:
         f"samefold-{version}.dist-info/METADATA": f"Name: samefold\nVersion: {version}\n".encode(),
     }
     installer = {name: content for name, content in package.items() if _installs_r(name)} | {
-        "samefold/__init__.py": b"",
-        "samefold/bridge/__init__.py": b"",
+        **{f"samefold/{folder}__init__.py": b"" for folder in ("", "core/", "r/")},
         "install_r.py": (containers / "install_r.py").read_bytes(),
     }
     return {
@@ -73,7 +72,7 @@ def _under(name: str, folder: Path) -> Files:
 
 def _installs_r(name: str) -> bool:
     locks = [f"_shipped/containers/locks/{lock_file(n).name}" for n in ("cran", f"r-{REFERENCE_PLATFORM}")]
-    parts = ("errors.py", "files.py", "bridge/environment/", "_shipped/r_runner/env_", *locks)
+    parts = ("core/errors.py", "core/files.py", "r/environment/", "_shipped/r_runner/env_", *locks)
     return name.removeprefix("samefold/").startswith(parts)
 
 

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any
 
-from samefold.r.environment.progress import progress
-from samefold.r.environment.package_requests import PackageRequest
-from samefold.execution.container.context import Files, archive, bootstrap_files, defining_files
-from samefold.execution.container.engine import LOCAL_ROUTE
 from samefold.core.errors import RegistryError, SetupError
 from samefold.core.files import json_digest
+from samefold.execution.container.context import Files, archive, bootstrap_files, defining_files
+from samefold.execution.container.engine import LOCAL_ROUTE
+from samefold.r.environment.package_requests import PackageRequest
+from samefold.r.environment.progress import progress
 
 PLATFORM = "linux/amd64"
 _NETWORK_SETTING = re.compile(r"SAMEFOLD_(CONDA_CHANNEL|CRAN_MIRROR)|(?i:(https?|no)_proxy)")

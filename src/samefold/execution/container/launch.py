@@ -9,12 +9,12 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from samefold.r.environment import cache
-from samefold.r.environment.package_requests import parse_requests
+from samefold.core.errors import InputError, SetupError
 from samefold.execution.container import access
 from samefold.execution.container.engine import engine
 from samefold.execution.container.image import ensure_image
-from samefold.core.errors import InputError, SetupError
+from samefold.r.environment import cache
+from samefold.r.environment.package_requests import parse_requests
 
 _UNITS = {"m": 2**20, "g": 2**30}
 _KILLED = 137

@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from samefold.core.errors import FitError, InputError
 from samefold.core.quotes import Quote, quote_error, quoted_warnings
-from samefold.execution.host.plugin_sample import Packed, Sample
+from samefold.execution.host.plugin_sample import Packed, PluginSample
 
 _ROW = ("estimand", "estimate", "se", "lower", "upper", "df")
 
@@ -38,7 +38,7 @@ class Returned(NamedTuple):
 def fit(file: str, name: str, arguments: Mapping[str, Any], packed: Packed) -> Returned:
     with quoted_warnings() as warned:
         try:
-            returned = _call(Path(file), name, packed.seed, Sample(packed), **arguments)
+            returned = _call(Path(file), name, packed.seed, PluginSample(packed), **arguments)
         except FitError as error:
             return Returned("failed", [Quote.of("It has no answer", error), *warned])
         except _UnusableError as error:

@@ -16,16 +16,16 @@ class Packed(NamedTuple):
 
     rows: bytes  # an Arrow file, as are the tables
     frame: list[str]
-    plans: dict[str, dict[str, str]]  # each treatment's column
+    frames: dict[str, dict[str, dict[str, str]]]  # see `Sample.frames`
     folds: str | None
     roles: dict[str, Any]
-    roles_model: str  # as `module:class`; empty for an interpreter that lacks samefold's libraries
+    roles_model: str  # as `module:class`
     tables: dict[str, bytes]
     seed: int
 
 
-class Sample:
-    """What a plug-in is given: `frame`, `nodes`, `plans`, `folds`, `tables` and `seed`."""
+class PluginSample:
+    """What a plug-in is given: `frame`, `nodes`, `folds`, `tables`, `seed`, and its layout's further frames."""
 
     def __init__(self, packed: Packed) -> None:
         self._packed, self._rows = packed, _table(packed.rows)
@@ -42,16 +42,20 @@ class Sample:
     @cached_property
     def nodes(self) -> Any:
         """The columns' roles."""
-        roles, model = self._packed.roles, self._packed.roles_model
-        return resolve_name(model).model_validate(roles) if model else SimpleNamespace(**roles)
+        try:
+            model = resolve_name(self._packed.roles_model)
+        except (ImportError, AttributeError, SyntaxError):  # an interpreter without samefold's libraries
+            return SimpleNamespace(**self._packed.roles)
+        return model.model_validate(self._packed.roles)
 
-    @cached_property
-    def plans(self) -> dict[str, pd.DataFrame]:
-        """For each plan, the treatment columns as the plan would set them."""
-        return {
-            plan: self._rows.select(list(columns.values())).rename_columns(list(columns)).to_pandas()
-            for plan, columns in self._packed.plans.items()
+    def __getattr__(self, kind: str) -> dict[str, pd.DataFrame]:
+        if kind.startswith("_") or kind not in self._packed.frames:
+            raise AttributeError(f"The sample has no attribute {kind!r}")
+        frames = vars(self)[kind] = {
+            name: self._rows.select(list(columns.values())).rename_columns(list(columns)).to_pandas()
+            for name, columns in self._packed.frames[kind].items()
         }
+        return frames
 
     @cached_property
     def folds(self) -> Any:

@@ -12,8 +12,8 @@ from pathlib import Path
 from types import CodeType
 from typing import Any, NamedTuple
 
-from samefold.core.errors import SamefoldError
 from samefold.core.channel import receive, send, take_standard_streams
+from samefold.core.errors import SamefoldError
 from samefold.execution.host.watch import Watch, is_installed, is_standard
 
 PICKLE_PROTOCOL = 5  # the newest that Python 3.9 reads
@@ -34,7 +34,7 @@ class _SourceLoader(machinery.SourceFileLoader):
 
 def _find_users_modules(folder: str) -> machinery.FileFinder:
     path = Path(folder)
-    own = path.is_relative_to(Path(__file__).parents[1])
+    own = path.is_relative_to(Path(__file__).parents[2])
     if own or is_installed(path) or is_standard(path) or not path.is_dir():
         raise ImportError  # leaves it to the usual finders
     return machinery.FileFinder(

@@ -14,10 +14,10 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO, Literal
 
-from samefold.io.processes.scratch import DETACHED, Scratch
 from samefold.core.channel import GREETING, receive, send
-from samefold.core.quotes import Quote
 from samefold.core.fit import Fit
+from samefold.core.quotes import Quote
+from samefold.io.processes.scratch import DETACHED, Scratch
 
 _WATCH_EVERY = 0.1  # seconds of silence
 _LONGEST_LOG = 2**20  # bytes

@@ -8,15 +8,15 @@ from typing import Any
 import pyarrow as pa
 
 from samefold.core import limits
+from samefold.core.errors import InputError, SamefoldError, suggest
 from samefold.io.reading.delimited import read_delimited
 from samefold.io.reading.frames import arrow_columns, stored_table
 from samefold.io.reading.names import match_columns
-from samefold.io.reading.read_options import Reading, ReadOptions
 from samefold.io.reading.r_files import read_r
+from samefold.io.reading.read_options import Reading, ReadOptions
 from samefold.io.reading.statistical import read_statistical
 from samefold.io.reading.storage import in_sorted_order
 from samefold.io.reading.workbook import read_workbook
-from samefold.core.errors import InputError, SamefoldError, suggest
 
 ROWS_SUFFIX = "-rows.parquet"  # of the rows that `samefold init` writes beside a study
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from samefold.core.errors import InputError
 from samefold.io.reading.missing import cleaned
 from samefold.io.reading.names import distinct_names, in_use
 from samefold.io.reading.read_options import Reading, ReadOptions
@@ -18,7 +19,6 @@ from samefold.io.reading.storage import (
     unreadable,
 )
 from samefold.io.reading.values import typed_stored_text
-from samefold.core.errors import InputError
 
 Named = Sequence[tuple[str, Any]]  # columns, whose names may repeat
 _USUAL = ReadOptions()

@@ -9,11 +9,11 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from samefold.core.errors import listing, suggest
 from samefold.io.reading.missing import cleaned
 from samefold.io.reading.names import distinct_names, plain_name
 from samefold.io.reading.read_options import Reading
 from samefold.io.reading.values import typed_columns
-from samefold.core.errors import listing, suggest
 
 Row: TypeAlias = tuple[int, list[str]]  # its number in the file, and its cells
 

@@ -8,12 +8,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from samefold.core.errors import listing, raise_problems
 from samefold.io.reading.dates import DATE, parse_dates, parse_durations
 from samefold.io.reading.missing import NUMBER, cleaned, matches
 from samefold.io.reading.names import in_use, match_columns
 from samefold.io.reading.read_options import Reading
 from samefold.io.reading.storage import EXACT_INTEGERS
-from samefold.core.errors import listing, raise_problems
 
 _MOST_CODES = 30  # more whole numbers than this, stored as text, may well be a quantity
 _INTEGER = r"-?\d+"

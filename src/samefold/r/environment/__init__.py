@@ -1,11 +1,11 @@
 """The pinned R environment: conda-forge builds from a lock, with source releases laid over them."""
 
 from samefold.r.environment.assembly import ensure
+from samefold.r.environment.installed import REnvironment, RPackage
 from samefold.r.environment.latest import Latest, latest
 from samefold.r.environment.locks import pinned_sources, pins
-from samefold.r.environment.installed import REnvironment, RPackage
-from samefold.r.environment.releases import version_key
 from samefold.r.environment.package_requests import anchored, planned_versions
+from samefold.r.environment.releases import version_key
 
 __all__ = [
     "Latest",

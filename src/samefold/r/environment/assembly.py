@@ -5,16 +5,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from samefold.r.environment import cache
-from samefold.r.environment import conda
-from samefold.r.environment.cran import Cran
-from samefold.r.environment.installation import check_loading, install_r, lay_over
-from samefold.r.environment.locks import RLock, builds_digest, r_lock
-from samefold.r.environment.installed import REnvironment, RPackage
-from samefold.r.environment.package_requests import PackageRequest, parse_requests, pinned_requests
-from samefold.r.environment.resolution import Resolution, check_dependencies
 from samefold.core.errors import SetupError
 from samefold.core.files import json_digest
+from samefold.r.environment import cache, conda
+from samefold.r.environment.cran import Cran
+from samefold.r.environment.installation import check_loading, install_r, lay_over
+from samefold.r.environment.installed import REnvironment, RPackage
+from samefold.r.environment.locks import RLock, builds_digest, r_lock
+from samefold.r.environment.package_requests import PackageRequest, parse_requests, pinned_requests
+from samefold.r.environment.resolution import Resolution, check_dependencies
 
 
 def ensure(needs: Iterable[str], requests: Iterable[str] = ()) -> REnvironment:

@@ -10,10 +10,10 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
+from samefold.core.errors import RegistryError, SetupError
 from samefold.r.environment import cache
 from samefold.r.environment.locks import Build, builds_digest, this_platform
 from samefold.r.environment.progress import progress
-from samefold.core.errors import RegistryError, SetupError
 
 # r-base depends on these only to compile packages. Leaving them out saves about 1 GB.
 COMPILERS = (

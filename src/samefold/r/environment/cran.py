@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from samefold.r.environment import cache
-from samefold.r.environment.installed import Origin, REnvironment, last_words
-from samefold.r.environment.progress import progress
-from samefold.r.environment.releases import Description, version_key
-from samefold.r.environment.package_requests import PackageRequest
 from samefold.core.errors import RegistryError, SetupError
 from samefold.core.files import file_digest, shipped
+from samefold.r.environment import cache
+from samefold.r.environment.installed import Origin, REnvironment, last_words
+from samefold.r.environment.package_requests import PackageRequest
+from samefold.r.environment.progress import progress
+from samefold.r.environment.releases import Description, version_key
 
 _REMEDY = "Check the network, or set SAMEFOLD_CRAN_MIRROR to another mirror."
 _NETWORK_VARIABLE = re.compile(r"(https?|no|all)_proxy|curl_ca_bundle|ssl_cert_(file|dir)", re.IGNORECASE)

@@ -5,15 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from samefold.r.environment import cache
-from samefold.r.environment import conda
-from samefold.r.environment.cran import PackageSource
-from samefold.r.environment.locks import Build, builds_digest
-from samefold.r.environment.installed import REnvironment, RPackage, last_words
-from samefold.r.environment.progress import progress
-from samefold.r.environment.releases import Description, tree_digest
 from samefold.core.errors import SetupError
 from samefold.core.files import json_digest, shipped
+from samefold.r.environment import cache, conda
+from samefold.r.environment.cran import PackageSource
+from samefold.r.environment.installed import REnvironment, RPackage, last_words
+from samefold.r.environment.locks import Build, builds_digest
+from samefold.r.environment.progress import progress
+from samefold.r.environment.releases import Description, tree_digest
 
 _LIBRARY = Path("lib/R/library")
 

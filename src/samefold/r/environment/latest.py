@@ -7,8 +7,8 @@ from samefold.r.environment import conda
 from samefold.r.environment.assembly import ensure
 from samefold.r.environment.cran import Cran
 from samefold.r.environment.locks import r_lock
-from samefold.r.environment.releases import Description, version_key
 from samefold.r.environment.package_requests import planned_versions
+from samefold.r.environment.releases import Description, version_key
 
 # These print, plot, check arguments or pass work along, and so stay pinned unless an upgrade needs them.
 # The list is of exceptions so that a new dependency is followed. `future` is not one: it seeds the learners.

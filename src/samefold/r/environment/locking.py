@@ -8,13 +8,13 @@ from importlib.metadata import requires
 from pathlib import Path
 from typing import Any
 
+from samefold.core.errors import SetupError
+from samefold.core.files import shipped, write_atomically
 from samefold.r.environment import conda
 from samefold.r.environment.cran import Cran
 from samefold.r.environment.installation import install_r
 from samefold.r.environment.locks import REFERENCE_PLATFORM, lock_file, this_platform
 from samefold.r.environment.package_requests import PackageRequest, pinned_requests
-from samefold.core.errors import SetupError
-from samefold.core.files import shipped, write_atomically
 
 
 def write_locks() -> list[Path]:
@@ -27,7 +27,9 @@ def write_locks() -> list[Path]:
     r = install_r(builds)  # only the installed packages tell R's names and versions
     locks: dict[str, Any] = {
         f"r-{platform}": {"versions": {name: p.version for name, p in r.packages.items()}, "builds": builds},
-        "cran": {name: _source_pin(Cran(r), PackageRequest(name, v)) for name, v in wanted["r"]["cran"].items()},
+        "cran": {
+            name: _source_pin(Cran(r), PackageRequest(name, v)) for name, v in wanted["r"]["cran"].items()
+        },
     }
     if platform == REFERENCE_PLATFORM:
         container = wanted["container"]

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from samefold.core.errors import SetupError
 from samefold.r.environment.locks import locked_versions, pinned_sources
 from samefold.r.environment.releases import NAME, VERSION, Description, tree_digest, version_key
-from samefold.core.errors import SetupError
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ class PackageRequest:
 
 def pinned_requests() -> dict[str, PackageRequest]:
     return {
-        name: PackageRequest(name, pin["version"], sha256=pin["sha256"]) for name, pin in pinned_sources().items()
+        name: PackageRequest(name, pin["version"], sha256=pin["sha256"])
+        for name, pin in pinned_sources().items()
     }
 
 
@@ -76,8 +77,8 @@ def _split(text: str) -> tuple[str, str | None, Path | None]:
     if local := re.fullmatch(rf"(?:({NAME})\s*==\s*)?(\.\.?|.*[/\\].*)", text):
         return local[1] or "", None, Path(local[2]).expanduser()
     raise SetupError(
-        f"{text!r} does not name an R package. Write NAME, NAME==VERSION (such as lmtp==1.5.3), "
-        "or the path of a source folder (such as ./ltmle)."
+        f"{text!r} does not name an R package. Write NAME, NAME==VERSION (such as ranger==0.17.0), "
+        "or the path of a source folder (such as ./mypackage)."
     )
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from samefold.r.environment.cran import Cran, MissingReleaseError, PackageSource
-from samefold.r.environment.releases import Description
-from samefold.r.environment.package_requests import PackageRequest, pinned_requests
 from samefold.core.errors import RegistryError, SetupError
+from samefold.r.environment.cran import Cran, MissingReleaseError, PackageSource
+from samefold.r.environment.package_requests import PackageRequest, pinned_requests
+from samefold.r.environment.releases import Description
 
 
 @dataclass
@@ -44,7 +44,9 @@ class Resolution:
                     f"{request.folder} has compiled code, and the pinned environment has no compiler. "
                     f"Ask for a release that conda-forge has built, as {request.name}==VERSION."
                 )
-            return PackageSource(Description.read(request.folder), request.folder, request.sha256 or "", "local")
+            return PackageSource(
+                Description.read(request.folder), request.folder, request.sha256 or "", "local"
+            )
         if request.version is None:
             current = self._current_release(request.name)
             if current.compiled:

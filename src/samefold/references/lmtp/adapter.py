@@ -7,20 +7,24 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from samefold.references.lmtp.training import TrainingSets
-from samefold.r.messages import Reply
-from samefold.references.naming import SUBSET_WORDS, RNames
-from samefold.references.calls import Call, common_call, package_options, r_libraries, read_estimates
-from samefold.causal.wide.folds import FOLD
-from samefold.causal.wide.plans import plan_column
-from samefold.causal.wide.cohort import Cohort
-from samefold.core.errors import InputError
-from samefold.causal.options.presets import Chosen, Releases
-from samefold.core.fit import Fit, Stage
-from samefold.causal.inference.intervals import Mean, Units, weighting_conventions
-from samefold.causal.options.switches import Options
+from samefold.causal.inference.intervals import Mean, weighting_conventions
+from samefold.causal.inference.units import Units
 from samefold.causal.options.predictions import PREDICTIONS, ratio_column, regression_column
+from samefold.causal.options.presets import Chosen
 from samefold.causal.options.scale import OutcomeScale
+from samefold.causal.options.switches import Options
+from samefold.causal.wide.cohort import Cohort
+from samefold.causal.wide.plans import plan_column
+from samefold.core.errors import InputError
+from samefold.core.fit import Fit, Stage
+from samefold.core.method import Releases
+from samefold.core.sample import FOLD
+from samefold.r.messages import Reply
+from samefold.r.r_method import Call
+from samefold.references.calls import common_call, package_options, r_libraries, read_estimates
+from samefold.references.lmtp.preset import PRESET
+from samefold.references.lmtp.training import TrainingSets
+from samefold.references.naming import SUBSET_WORDS, RNames
 
 SETTABLE = {
     "history",
@@ -62,7 +66,7 @@ def resolve_options(
         )
     if options.outcome_range and sample.binary_outcome:
         raise InputError("lmtp takes `outcome_range` for a continuous outcome only. Remove it.")
-    resolved = package_options(options, sample, releases, "lmtp", settable)
+    resolved = package_options(options, sample, releases, PRESET, settable)
     OutcomeScale.of(sample, resolved)
     return resolved
 
@@ -83,7 +87,7 @@ def call(sample: Cohort, options: TmleOptions) -> Call:
         }
     arguments, stand_ins = _roles(sample, names)
     # What equals the preset is left to lmtp's own default, so that an audit sees a default change.
-    defaults = package_options(Options(), sample, {}, "lmtp", ())
+    defaults = package_options(Options(), sample, {}, PRESET, ())
     changed = {
         name: value for name, value in options.given().items() if value != getattr(defaults, name, None)
     }

@@ -5,8 +5,8 @@ from itertools import pairwise
 from typing import Any
 
 from samefold.causal.options.horizons import curve_suffix
-from samefold.causal.options.switches import SWITCHES
 from samefold.init.script_run import Record
+from samefold.references.lmtp.preset import PRESET
 from samefold.references.translation import Answer, Refusal, Translation, learners, refuse_unknown
 
 _ARGUMENTS = {
@@ -19,7 +19,7 @@ _INNER_FOLDS = (".learners_trt_folds", ".learners_outcome_folds")
 _CONTROLS = {".trim", *_INNER_FOLDS, ".return_full_fits", ".info"}
 
 
-def translate_lmtp(record: Record) -> Translation:
+def translate(record: Record) -> Translation:
     refuse_unknown(record, _ARGUMENTS)
     made = Translation(record["name"][0], record["data"], record["plans"], dict(record["levels"]))
     arguments, draft = record["arguments"], made.draft
@@ -105,7 +105,7 @@ def _set_learners(made: Translation, record: Record) -> None:
         raise Refusal("control", f"has unequal {' and '.join(_INNER_FOLDS)}. Make them equal.")
     if deciding != set(record["default_control"][_INNER_FOLDS[0]]):
         made.draft.set_option("inner_folds", deciding.pop())
-    if control[".trim"][0] != SWITCHES["trim"].presets["lmtp"]:
+    if control[".trim"][0] != PRESET.switches["trim"]:
         made.draft.set_option("trim", control[".trim"][0])
 
 

@@ -2,15 +2,16 @@
 
 import math
 
-from samefold.references.lmtp import adapter
-from samefold.r.messages import Reply
-from samefold.references.calls import Call, read_estimates
+from samefold.causal.inference.estimands import estimands
+from samefold.causal.options.horizons import CurveOptions, curve_suffix, horizons
 from samefold.causal.wide.cohort import Cohort
 from samefold.core.errors import InputError
-from samefold.causal.options.presets import Releases
-from samefold.causal.options.horizons import CurveOptions, curve_suffix, horizons
-from samefold.causal.inference.estimands import estimands
 from samefold.core.fit import Fit
+from samefold.core.method import Releases
+from samefold.r.messages import Reply
+from samefold.r.r_method import Call
+from samefold.references.calls import read_estimates
+from samefold.references.lmtp import adapter
 
 SETTABLE = adapter.SETTABLE - {"outcome_range", "own_folds"} | {"estimator"}
 

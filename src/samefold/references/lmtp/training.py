@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Ints, Mask
 from samefold.causal.wide.cohort import Cohort
+from samefold.core.arrays import Floats, Ints, Mask
 from samefold.core.errors import FitError, InputError
 
 # SuperLearner cross-validates even one learner, in random folds, so a level must be in several units to be safe.

@@ -6,27 +6,28 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
+from samefold.causal.options.learner_names import library
+from samefold.causal.options.node_models import node_formula, regression_steps, step_stages
+from samefold.causal.options.predictions import PREDICTIONS, ratio_column, regression_column
+from samefold.causal.options.scale import OutcomeScale
+from samefold.causal.options.switches import Options
+from samefold.causal.wide.cohort import Cohort
+from samefold.causal.wide.expressions import parse_expression
 from samefold.core.arrays import Floats
+from samefold.core.errors import InputError
+from samefold.core.fit import Fit, Stage
+from samefold.core.method import Releases
 from samefold.r.messages import Reply
-from samefold.references.naming import RNames
+from samefold.r.r_method import Call
 from samefold.references.calls import (
     LIBRARY_KINDS,
-    Call,
     common_call,
     package_options,
     r_libraries,
     read_estimates,
 )
-from samefold.causal.wide.expressions import parse_expression
-from samefold.causal.wide.cohort import Cohort
-from samefold.core.errors import InputError
-from samefold.causal.options.presets import Releases
-from samefold.core.fit import Fit, Stage
-from samefold.causal.options.learner_names import library
-from samefold.causal.options.node_models import node_formula, regression_steps, step_stages
-from samefold.causal.options.switches import Options
-from samefold.causal.options.predictions import PREDICTIONS, ratio_column, regression_column
-from samefold.causal.options.scale import OutcomeScale
+from samefold.references.ltmle.preset import PRESET
+from samefold.references.naming import RNames
 
 SETTABLE = {
     *("estimator", "formulas", "history", "inner_folds", "learners", "outcome_range", "probability_bounds"),
@@ -39,7 +40,7 @@ class LtmleOptions(Options):
 
 
 def resolve_options(options: LtmleOptions, sample: Cohort, releases: Releases) -> LtmleOptions:
-    resolved = package_options(options, sample, releases, "ltmle", SETTABLE)
+    resolved = package_options(options, sample, releases, PRESET, SETTABLE)
     refuse_unsupported(sample, resolved)
     return resolved
 
@@ -123,7 +124,7 @@ def shared_call(adapter: str, sample: Cohort, options: Options) -> Call:
         "variance.method": "variance",
     }
     # What equals the preset is left to ltmle's own default, so that an audit sees a default change.
-    defaults = package_options(Options(), sample, {}, "ltmle", ())
+    defaults = package_options(Options(), sample, {}, PRESET, ())
     arguments |= {
         key: getattr(options, name)
         for key, name in optional.items()

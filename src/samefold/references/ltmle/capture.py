@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from samefold.causal.options.node_models import regression_steps
+from samefold.causal.options.switches import Options
+from samefold.causal.options.working_model import WorkingModel
 from samefold.causal.wide.formulas import parse_formula
 from samefold.causal.wide.nodes import Nodes
+from samefold.causal.wide.ordering import in_visits
 from samefold.core.errors import InputError
-from samefold.causal.options.node_models import regression_steps
-from samefold.causal.options.switches import SWITCHES, Options
-from samefold.causal.options.working_model import WorkingModel
 from samefold.init.script_run import Record
 from samefold.references.ltmle.deterministic import set_certainties
-from samefold.causal.wide.ordering import in_visits
+from samefold.references.ltmle.preset import PRESET
 from samefold.references.translation import Answer, Refusal, Translation, learners, refuse_unknown
 
 _ARGUMENTS = {
@@ -31,11 +32,14 @@ _SPELLING = {"pmin(": "min(", "pmax(": "max(", "min(": "least(", "max(": "most("
 _SPELLING |= {"&": "and", "|": "or", "!": " not ", "TRUE": "1", "FALSE": "0"}
 
 
-def translate_ltmle(record: Record) -> Translation:
+def translate(record: Record) -> Translation:
     refuse_unknown(record, _ARGUMENTS)
     made = Translation(
         record["name"][0], record["data"], [plan or {} for plan in record["plans"]], dict(record["levels"])
     )
+    made.numbered_plans, made.shifts = made.function == "ltmleMSM", False
+    if made.function == "ltmle":
+        made.alone = 'The script fits each plan alone. With ["difference"], ltmle fits them in pairs.'
     arguments = record["arguments"]
     estimator = "ipw" if arguments["iptw.only"][0] else "gcomp" if arguments["gcomp"][0] else "tmle"
     made.draft.set_methods("msm" if record["msm"] else estimator, made.function, "ltmle")
@@ -115,7 +119,7 @@ def _set_options(made: Translation, record: Record) -> None:
     draft.set_option("outcome_range", span)
     draft.set_option("variance", "ic" if arguments["variance.method"] == ["ic"] else None)
     draft.set_option("stratify", arguments["stratify"][0] or None)
-    if tuple(arguments["gbounds"]) != SWITCHES["probability_bounds"].presets["ltmle"]:
+    if tuple(arguments["gbounds"]) != PRESET.switches["probability_bounds"]:
         draft.set_option("probability_bounds", arguments["gbounds"], "The call's `gbounds`.")
     if control and control["V"] != [Options().inner_folds]:
         draft.set_option("inner_folds", control["V"][0])

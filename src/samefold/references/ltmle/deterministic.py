@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from samefold.core.arrays import Floats, Mask
 from samefold.causal.wide.nodes import Nodes
+from samefold.core.arrays import Floats, Mask
 from samefold.init.script_run import Record
 from samefold.references.translation import Refusal, Translation
 

@@ -4,20 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from samefold.references.ltmle import adapter
-from samefold.r.messages import Reply
-from samefold.references.naming import RNames
-from samefold.references.calls import Call, package_options, read_estimates
-from samefold.causal.wide.cohort import Cohort
-from samefold.causal.options.presets import Releases
-from samefold.core.fit import Fit
 from samefold.causal.options.working_model import MsmOptions, working_model
+from samefold.causal.wide.cohort import Cohort
+from samefold.core.fit import Fit
+from samefold.core.method import Releases
+from samefold.r.messages import Reply
+from samefold.r.r_method import Call
+from samefold.references.calls import package_options, read_estimates
+from samefold.references.ltmle import adapter
+from samefold.references.ltmle.preset import PRESET
+from samefold.references.naming import RNames
 
 SETTABLE = adapter.SETTABLE - {"estimator"} | {"horizons", "model", "plan_weights", "summaries"}
 
 
 def resolve_options(options: MsmOptions, sample: Cohort, releases: Releases) -> MsmOptions:
-    resolved = package_options(options, replace(sample, contrasts=()), releases, "ltmle", SETTABLE)
+    resolved = package_options(options, replace(sample, contrasts=()), releases, PRESET, SETTABLE)
     adapter.refuse_unsupported(sample, resolved)
     return resolved
 

@@ -10,23 +10,22 @@ from typing import Any
 
 import pandas as pd
 
-from samefold.io import folder
-from samefold.r.worker import Engine
+from samefold.api.run_sections import benchmark_sections, explanation_section, fault_section, input_section
 from samefold.core.console import progress_bar
 from samefold.core.errors import InputError, listing
-from samefold.explain import Explanation, explain_live, explain_stored
-from samefold.io.private_log import PrivateLog, brief
-from samefold.report import Section, render, table_files
-from samefold.run_sections import benchmark_sections, explanation_section, fault_section, input_section
-from samefold.execution.workers import Workers
-from samefold.study.declaration import Declaration
 from samefold.execution.executors import Executor, InProcess, LocalJobs, usable_cores
-from samefold.study.study_file import load_study
 from samefold.execution.preflight import Overview, preflight
 from samefold.execution.provenance import brief_provenance, loaded_by_method, provenance
 from samefold.execution.result_rows import resolved_settings, results_table
 from samefold.execution.scheduling import count_fits, fit_all
 from samefold.execution.store import Store
+from samefold.execution.workers import Workers
+from samefold.explain import Explanation, explain_live, explain_stored
+from samefold.io import folder
+from samefold.io.private_log import PrivateLog, brief
+from samefold.r.worker import Engine
+from samefold.report import Section, render, table_files
+from samefold.study.declaration import Declaration
 from samefold.verdicts import Verdicts, judge
 from samefold.verdicts.accounting import without_answers
 from samefold.verdicts.benchmark import benchmark
@@ -139,7 +138,9 @@ def run_study(
             log.lines,
         )
         if out is not None:
-            _publish(run, out, overviews, explain_stored(declaration, results, run.paired, workers), show_rows)
+            _publish(
+                run, out, overviews, explain_stored(declaration, results, run.paired, workers), show_rows
+            )
     return run
 
 
@@ -157,7 +158,9 @@ def _gate_failures(declaration: Declaration, tables: dict[str, pd.DataFrame]) ->
     return [f"The correctness gate fails for {listing(beyond)}."] if beyond else []
 
 
-def _executor(declaration: Declaration, workers: Workers, jobs: int | None, scheduler: str | None) -> Executor:
+def _executor(
+    declaration: Declaration, workers: Workers, jobs: int | None, scheduler: str | None
+) -> Executor:
     if scheduler:
         from samefold.execution.cluster import Cluster
 
@@ -180,7 +183,10 @@ def reproducing_command(declaration: Declaration, out: Path) -> str:
     ]
     words += ["--container"] * ("SAMEFOLD_IMAGE_ID" in os.environ)
     with suppress(InputError):  # a study that was made in Python may only share its name with a file
-        if "frame" not in study.data and load_study(file).model_copy(update={"seed": study.seed}) == study:
+        if (
+            "frame" not in study.data
+            and declaration.catalogue.load(file).model_copy(update={"seed": study.seed}) == study
+        ):
             return shlex.join(words)
     return ""
 

@@ -8,14 +8,14 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from samefold.io import folder
 from samefold.causal.long.times import is_dated
-from samefold.io.reading import match_columns, read_without_study
-from samefold.io.reading.storage import Unreadable
+from samefold.core.column_names import usual_names
 from samefold.core.errors import InputError, raise_problems, suggest
 from samefold.core.files import file_digest
-from samefold.core.column_names import usual_names
 from samefold.core.fit import BUILT_INTERVAL
+from samefold.io import folder
+from samefold.io.reading import match_columns, read_without_study
+from samefold.io.reading.storage import Unreadable
 from samefold.report import render, table_files
 from samefold.verdicts import Design, Verdicts, judge
 from samefold.verdicts.results import LABELS, NUMBERS, REQUIRED, STANDARD, prepare

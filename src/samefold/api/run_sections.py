@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from samefold.explain import Explanation
-from samefold.causal.options.faults import FAULTS
-from samefold.report.page import Section
+from samefold.catalogue import CONVENTIONS
 from samefold.execution.preflight import Overview
+from samefold.explain import Explanation
+from samefold.report.page import Section
 
 _BENCHMARK = {
     "gate": (
@@ -45,7 +45,7 @@ def fault_readings(results: pd.DataFrame) -> list[str]:
     fits = results.drop_duplicates(["scenario", "replicate", "method"])
     faulty = fits[fits["faults"] != ""]
     readings = []
-    for code, fault in FAULTS.items():
+    for code, fault in CONVENTIONS.faults.items():
         counts = faulty.loc[faulty["faults"].str.contains(code, regex=False), "method"].value_counts(
             sort=False
         )

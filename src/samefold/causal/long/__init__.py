@@ -1,0 +1,1 @@
+"""Long data, and how it is made wide."""

@@ -1,0 +1,1 @@
+"""Person-visit rows, for emulated trials."""
