@@ -262,7 +262,7 @@ def not_passed() -> Iterator[Line]:
 
 
 def trial_methods() -> Iterator[Line]:
-    methods = ("anchor", "itt", "pp", "ss", "ps", "rmst_standardised", "rmst_ipw")
+    methods = ("anchor", "itt", "pp", "ss", "ps", "ps_replaced", "rmst_standardised", "rmst_ipw")
     yield ["", *(f"`{method}`" for method in methods)]
     for label, name, column, where in (
         ("own-limit bias", "gate", "mean_absolute", "group == 'main'"),
@@ -289,6 +289,86 @@ def trial_winners() -> Iterator[Line]:
         yield [str(target), by_bias, str(bias["won_narrowly"].sum()), by_rmse]
 
 
+def trial_no_effect() -> Iterator[Line]:
+    yield ["method", "mean estimate", "its Monte Carlo error", "intervals that exclude 0"]
+    for found in table("trial-emulation", "truth").query("scenario == 'no_effect'").itertuples():
+        yield [
+            f"`{found.method}`",
+            *(_number(x, 3) for x in (found.bias, found.bias_mcse, 1 - found.coverage)),
+        ]
+
+
+def hard_summary() -> Iterator[Line]:
+    standing = table("hard-cases", "benchmark_standing").fillna({"misses": ""})
+    halves = [standing[standing["scenario"].str.startswith(half)] for half in ("tuning/", "held_out/")]
+    yield [
+        "laws on which the defaults",
+        "aim",
+        *(f"{name}, of {len(half)}" for name, half in zip(("tuning", "held out"), halves, strict=True)),
+    ]
+    for line, aim, holds in (
+        ("cover at least 0.90", 1, lambda rows: ~rows["misses"].str.contains("coverage")),
+        ("cover 0.92 to 0.98", 0.8, lambda rows: rows["calibrated"]),
+        (
+            "have a median width of at most 1.3 × 3.92 RMSE",
+            1,
+            lambda rows: ~rows["misses"].str.contains("width"),
+        ),
+        ("score better than both packages", 0.8, lambda rows: rows["beats_rivals"]),
+        (
+            "score at most 15% worse than the better one",
+            1,
+            lambda rows: ~rows["misses"].str.contains("score"),
+        ),
+    ):
+        counts = [int(holds(half).sum()) for half in halves]
+        cells = (
+            str(n) if n >= aim * len(half) else f"**{n}** ✗" for n, half in zip(counts, halves, strict=True)
+        )
+        yield [line, "all" if aim == 1 else "4 in 5", *cells]
+
+
+def _hard_laws(half: str) -> Iterator[Line]:
+    yield ["law", "bias", "coverage", "width", "score", "score over the better package's", "misses"]
+    scores = table("hard-cases", "benchmark_scores").set_index(["scenario", "method"])
+    for law in table("hard-cases", "benchmark_standing").fillna({"misses": ""}).itertuples():
+        if law.scenario.startswith(half):
+            methods = scores.loc[law.scenario].reindex(["default", "ltmle", "lmtp"])
+            columns = (
+                " / ".join(
+                    "·" if math.isnan(x) else _number(x, 0 if abs(x) >= 100 else digits)
+                    for x in methods[column]
+                )
+                for column, digits in (("bias", 3), ("coverage", 2), ("width_ratio", 2), ("score", 3))
+            )
+            ratio = f"{law.score_ratio:.2f} ± {law.score_ratio_mcse:.2f}"
+            yield [
+                f"`{law.scenario.removeprefix(half)}`",
+                *columns,
+                ratio,
+                law.misses and f"**{law.misses}** ✗",
+            ]
+
+
+def hard_tuning() -> Iterator[Line]:
+    return _hard_laws("tuning/")
+
+
+def hard_held_out() -> Iterator[Line]:
+    return _hard_laws("held_out/")
+
+
+def hard_easy() -> Iterator[Line]:
+    truth = table("hard-cases", "truth")
+    easy = truth[truth["scenario"].str.startswith("easy/") & truth["estimand"].str.startswith("difference")]
+    rmse = easy.pivot(index="scenario", columns="method", values="rmse")
+    yield ["", *(f"`{name.removeprefix('easy/')}`" for name in rmse.index)]
+    yield [
+        "RMSE with the safeguards, over that without",
+        *(_number(x, 3) for x in rmse["default"] / rmse["plain"]),
+    ]
+
+
 def _number(value: float, digits: int) -> str:
     return f"{value:.{digits}f}".replace("-", "−")
 
@@ -305,6 +385,11 @@ TABLES: dict[str, Callable[[], Iterator[Line]]] = {
         not_passed,
         trial_methods,
         trial_winners,
+        trial_no_effect,
+        hard_summary,
+        hard_tuning,
+        hard_held_out,
+        hard_easy,
     )
 }
 

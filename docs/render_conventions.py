@@ -13,7 +13,7 @@ OPENING = """# Conventions
 `ltmle` and `lmtp` estimate the same things in different ways. samefold has one engine, and each way in which they
 differ is a switch on it. `conventions = "ltmle"` or `"lmtp"` sets every switch as that package does, in the releases
 that the study uses, even where [the package is wrong](r-packages.md#known-faults). A switch that you set wins over
-the preset. With no preset you get the defaults, which are the sound choices.
+the preset. With no preset you get [the defaults](estimators.md#what-the-defaults-do-on-hard-data).
 
 ```toml
 [methods.python]

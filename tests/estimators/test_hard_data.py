@@ -61,13 +61,28 @@ def test_nothing_lies_outside_its_range(estimator, seed, level, confounding):
 
 
 def test_sdr_is_moved_into_the_range():
-    frames = (cohort(100, seed, "drifting", level=-3, confounding=2) for seed in range(200))
-    unclipped = {"clip_estimate": False, "variance": "none"}
-    outside = next(
-        f for f in frames if sf.sdr(f, ONE_VISIT, PLANS, **unclipped).table.estimate[:2].min() < -1e-3
+    frames = [cohort(200, seed, "drifting").assign(Y1=lambda f: f.Y1 * (1 - f.A1)) for seed in range(8)]
+    plain, moved = (
+        [
+            sf.sdr(f, ONE_VISIT, PLANS, learners={"outcome": "linear"}, clip_estimate=on).estimates[1]
+            for f in frames
+        ]
+        for on in (False, True)
     )
-    means = sf.sdr(outside, ONE_VISIT, PLANS).table[:2]
-    assert means.estimate.min() == 0 and (means.upper > 0.01).all()
+    assert min(risk.estimate for risk in plain) < 0
+    assert [risk.estimate for risk in moved] == [max(risk.estimate, 0) for risk in plain]
+    assert all(risk.lower >= 0 and risk.upper > 0.02 for risk in moved)
+
+
+@pytest.mark.parametrize("estimator", [sf.tmle, sf.sdr, sf.ipw, sf.cv_tmle])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_flag_that_one_row_has_does_not_blow_up_the_error(estimator, seed):
+    frame = cohort(80, seed, "drifting", outcome="normal").assign(flag=lambda f: 1.0 * (f.index == 0))
+    flagged, plain = (
+        estimator(frame, nodes, PLANS).table.se[2]
+        for nodes in (ONE_VISIT.changed(baseline=["W", "L1", "flag"]), ONE_VISIT)
+    )
+    assert flagged == pytest.approx(plain, rel=0.5)
 
 
 @pytest.mark.parametrize("estimator", ["tmle", "sdr"])

@@ -30,10 +30,27 @@ def rare():
     return frame.assign(Y=frame.Y * (frame.W1 > 0.6))
 
 
+DOSES = {
+    "frame": cohort(law="arms"),
+    "roles": {"baseline": ["W1", "W2"], "treatment": "A", "outcome": "Y", "folds": 2},
+    "plans": {"a": "min(A + 1, 2)"},
+}
 # For each switch: its other value, the options that both sides share, and data on which it matters.
 FLIPS = {
     "cross_fit": (False, LMTP, {"roles": FOLDED}),
     "mechanism": ("propensity", LMTP, {"roles": FOLDED}),
+    "multinomial": (True, LMTP | {"mechanism": "propensity"}, DOSES),
+    "calibrate": (
+        False,
+        {"learners": {"treatment": "sklearn.neighbors.KNeighborsRegressor"}},
+        {"roles": FOLDED},
+    ),
+    "find_absorbing": (
+        True,
+        LTMLE | {"formulas": {"treatment": "W1"}},
+        {"frame": cohort().assign(A2=lambda f: np.maximum(f.A1, f.A2)), "plans": {"a": 0}},
+    ),
+    "dose_splines": (True, LMTP, DOSES),
     "mtp": (False, LMTP, {"roles": FOLDED}),
     "ratio_floor": (False, LMTP | {"mtp": False}, {"roles": FOLDED}),
     "trim": (0.9, LMTP, {"roles": FOLDED}),
@@ -93,11 +110,20 @@ FLIPS = {
     "targeted_clip": (0.3, LTMLE, {}),
     "normalise": (False, LTMLE | {"use": "ipw"}, {}),
     "normalise_curve": (True, LTMLE | {"use": "ipw"}, {}),
+    "clip_estimate": (
+        True,
+        LTMLE | {"use": "ipw", "normalise": False, "learners": "mean"},
+        {
+            "frame": cohort().assign(Y=lambda f: np.maximum(f.Y, f.A2 == f.A1), A2=lambda f: f.A1),
+            "plans": {"a": 1},
+        },
+    ),
     "centred": (True, LMTP, WEIGHTED),
     "cluster_variance": ("means", LTMLE, clustered(50)),
     "variance": ("tmle", LTMLE, {}),
     "ratio_scale": ("identity", LTMLE, {"contrasts": ["ratio"]}),
     "quantile": ("normal", LTMLE, clustered(50)),
+    "risk_interval": ("score", LTMLE, {}),
     "min_clusters": (60, LTMLE, clustered(50)),
     "clip_interval": (False, LTMLE, {"frame": rare()}),
 }
@@ -156,10 +182,10 @@ def test_two_flipped_at_once(run_with_r):
 @pytest.mark.parametrize(
     ("reference", "needed"),
     [
-        ({"use": "r:ltmle"}, {"cross_fit", "predict_at", "variance"}),
+        ({"use": "r:ltmle"}, {"cross_fit", "probability_bounds", "predict_at", "risk_interval"}),
         (
             {"use": "r:lmtp_tmle", "inner_folds": 2},
-            {"mechanism", "mtp", "link", "targeting", "centred", "learner_weights"},
+            {"mechanism", "mtp", "link", "targeting", "centred", "learner_weights", "risk_interval"},
         ),
     ],
 )
@@ -304,7 +330,8 @@ def test_a_plug_in_that_pools_its_targeting(samefold, tmp_path):
 def test_a_loose_solver_is_recognised(tmp_path):
     (tmp_path / "mine.py").write_text(POOLED)
     mine = {"use": "mine.py:fit", "arguments": {"tolerance": 1e-3}}
-    found = explained(mine, {"use": "tmle"}, roles=FOLDED | KNOWN, folder=tmp_path)
+    textbook = {"use": "tmle", "quantile": "normal", "risk_interval": "wald"}
+    found = explained(mine, textbook, roles=FOLDED | KNOWN, folder=tmp_path)
     assert not found.agree and not found.switches and "If python has a tolerance" in " ".join(found.findings)
 
 

@@ -46,7 +46,7 @@ def dr_tmle(sample: Sample, options: DrOptions, detail: bool = False) -> Fit:
     mechanism = Mechanism(problem)
     check_boundaries(problem, mechanism)
     # Its rounds stop and stall by jumps, which a jackknife magnifies several times over.
-    variance = choose_variance(problem, mechanism, targetable=True, refit=False)
+    variance = choose_variance(problem, mechanism, targetable=True, refitted="never")
     (regression,) = backwards(problem)
     by_arm = {
         arm: expit(

@@ -64,13 +64,16 @@ def estimate_means(estimator: str, problem: Problem) -> Estimated:
         passes = ESTIMATORS[estimator](problem, mechanism)
         modelled = [plan for plan, state in passes.items() if FLAT < state.mean(problem).estimate < 1 - FLAT]
         check_boundaries(problem, mechanism, modelled, weighted=False)
-        variance = choose_variance(problem, mechanism, refit=True)
+        variance = choose_variance(problem, mechanism, refitted="always")
     else:
         check_boundaries(problem, mechanism)
         # IPW's influence curve takes its weights as known, and so overstates its variance in any sample.
         estimated_weights = estimator == "ipw" and not problem.all_known
         variance = choose_variance(
-            problem, mechanism, targetable=estimator == "tmle", refit=estimated_weights or None
+            problem,
+            mechanism,
+            targetable=estimator == "tmle",
+            refitted="always" if estimated_weights else "thin",
         )
         problem.keeps_trail = variance == "tmle"
         passes = ESTIMATORS[estimator](problem, mechanism)

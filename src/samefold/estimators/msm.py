@@ -107,10 +107,13 @@ def _standard_errors(solution: _Solution, options: MsmOptions, model: WorkingMod
     few_events = any(s.few_events for h in solution.horizons for s in h.problem.inference.support.values())
     # Baseline covariates leave no targeted variance to switch to.
     targetable = options.variance == "tmle" or not model.has_covariates
-    variance = choose_variance(whole, mechanism, targetable=targetable, refit=few_events or None)
-    if variance == "refit" and (
-        found := refits(whole, options, lambda rows, again: _Solution(rows, again, model).beta)
-    ):
+    variance = choose_variance(
+        whole, mechanism, targetable=targetable, refitted="always" if few_events else "thin"
+    )
+    if variance == "refit":
+        found = refits(whole, options, lambda rows, again: _Solution(rows, again, model).beta)
+        if found is None:
+            return np.full(len(curves), math.nan)
         pairs = zip(curves, found.estimates, strict=True)
         return np.array(
             [whole.units.refitted_error(curve, found.groups, left_out) for curve, left_out in pairs]

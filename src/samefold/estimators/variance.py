@@ -8,6 +8,7 @@ data take that where it is defined, and refits elsewhere.
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -28,58 +29,57 @@ _FEWEST_EFFECTIVE_UNITS = 40
 # Overlap is poor when over this share of the rows are at the bound or, where that is fixed, this unlikely.
 _TOO_MANY = _UNLIKELY = 0.01
 
+# When an estimator is refitted under `variance = "auto"`: even on ample data, on thin data, or never.
+Refitted = Literal["always", "thin", "never"]
+
 
 def choose_variance(
-    problem: Problem, mechanism: Mechanism, *, targetable: bool = False, refit: bool | None = None
+    problem: Problem, mechanism: Mechanism, *, targetable: bool = False, refitted: Refitted = "thin"
 ) -> str:
     """The `variance` to compute, with "auto" and "adaptive" settled. The fit says why, if it is not the usual one.
 
-    A `targetable` estimator has a targeted variance. `refit` says that even ample data call for refits, or that
-    the estimator is too unsteady for any.
+    A `targetable` estimator has a targeted variance.
     """
     asked = problem.options.variance or "auto"
     if asked == "auto":
-        chosen = _automatic(problem, mechanism, targetable, refit)
+        chosen = _automatic(problem, mechanism, targetable, refitted)
     elif asked == "adaptive":
-        chosen = (
-            "tmle"
-            if targetable and _note_poor_overlap(problem, mechanism, "the targeted one is used")
-            else "ic"
-        )
+        targeted = targetable and _note_poor_overlap(problem, mechanism, "the targeted one is used")
+        chosen = "tmle" if targeted else "ic"
     elif asked == "tmle":
-        chosen = "tmle" if targetable else "ic"
-        if targetable and (obstacle := obstacle_to_targeting(problem, mechanism)):
+        obstacle = targetable and obstacle_to_targeting(problem, mechanism)
+        chosen = "tmle" if targetable and not obstacle else "ic"
+        if obstacle:
             problem.note(
                 f'`variance = "tmle"` is not defined for {obstacle}, so the influence curve gave the variance.'
             )
-            chosen = "ic"
     else:
         chosen = asked
         if asked in ("ic", "jackknife") and not problem.options.conventions:
             _note_poor_overlap(problem, mechanism, "the intervals may be too narrow. Unset `variance`")
-    if chosen == "tmle" and refit is not False and problem.units.clusters is None:
-        # It rests on the models, not on the few largest weights' residuals.
+    if chosen == "tmle" and refitted != "never" and problem.units.clusters is None:
+        # It rests on the models, not on the residuals of the few largest weights.
         support = problem.inference.support
         support |= {plan: replace(found, df=found.rows - 1) for plan, found in support.items()}
     return chosen
 
 
-def _automatic(problem: Problem, mechanism: Mechanism, targetable: bool, refit: bool | None) -> str:
+def _automatic(problem: Problem, mechanism: Mechanism, targetable: bool, refitted: Refitted) -> str:
     if problem.sample.tables:
         return "ic"
     overlap = _poor_overlap(problem, mechanism)
     reason = overlap or _few_units(problem)
-    # Refits would add a flexible learner's own randomness, and held-out residuals already show overfitting.
-    can_refit = refit is not False and all_parametric(problem.options.learners)
-    if reason and targetable and not refit and not obstacle_to_targeting(problem, mechanism):
+    if reason and targetable and refitted != "always" and not obstacle_to_targeting(problem, mechanism):
         problem.note(f"{reason}, so the standard errors come from the targeted variance.")
         return "tmle"
+    # Refits would add a flexible learner's own randomness, and held-out residuals already show overfitting.
+    can_refit = refitted != "never" and all_parametric(problem.options.learners)
     if can_refit and (overlap or (reason and len(problem.splits) == 1)):
         problem.note(f"{reason}, so the standard errors come from a jackknife that refits every model.")
         return "refit"
     if overlap:
-        problem.note(f"{overlap}. For them the estimate rests on the regressions alone.")
-    return "refit" if refit and can_refit else "ic"
+        problem.note(f"{overlap}.")
+    return "refit" if can_refit and refitted == "always" else "ic"
 
 
 def _note_poor_overlap(problem: Problem, mechanism: Mechanism, consequence: str) -> bool:
@@ -88,10 +88,8 @@ def _note_poor_overlap(problem: Problem, mechanism: Mechanism, consequence: str)
         return False
     for plan in problem.plans:
         unlikely = mechanism.propensities(plan).under_plan(plan)[0] < _UNLIKELY
-        if (
-            problem.weights @ (unlikely & problem.course.at_risk).any(axis=0) / len(problem.weights)
-            > _TOO_MANY
-        ):
+        share = problem.weights @ (unlikely & problem.course.at_risk).any(axis=0) / len(problem.weights)
+        if share > _TOO_MANY:
             problem.note(
                 f"Overlap is poor: over {_TOO_MANY:.0%} of rows have under a {_UNLIKELY:.0%} chance of following plan "
                 f"{plan!r}. The influence curve then understates the variance, so {consequence}."

@@ -46,5 +46,5 @@ def _span(sample: Sample, options: Options) -> tuple[float, float]:
         return low, high
     low, high = sample.outcome_span
     if low == high:
-        raise FitError(f"The outcome is {low:g} in every row, so there is nothing to estimate.")
+        raise FitError("The outcome is the same in every row, so there is nothing to estimate.")
     return (0.0, 1.0) if low >= 0 and high <= 1 and not options.rescale_proportions else (low, high)
