@@ -123,7 +123,7 @@ def refits(problem: Problem, options: Chosen, estimate: Callable[[Sample, Chosen
 def _few_units(problem: Problem) -> str:
     unit = "rows" if problem.units.clusters is None else "clusters"
     for plan, support in problem.inference.support.items():
-        if support.units < _FEWEST_EFFECTIVE_UNITS:
+        if support.units < _FEWEST_EFFECTIVE_UNITS and plan not in problem.inference.withheld:
             return f"Plan {plan!r} rests on fewer than {_FEWEST_EFFECTIVE_UNITS} {unit} in effect"
     return ""
 
