@@ -89,7 +89,7 @@ def test_columns_that_nobody_follows_are_refused_unless_they_are_a_shift():
     plans = {"swapped": {"columns": ["d1", "d2"]}}
     assert sf.tmle(frame, sf.Nodes(**ROLES), plans, mtp=True).status == "ok"
     with pytest.raises(sf.InputError, match="nobody follows plan 'swapped'"):
-        sf.tmle(frame, sf.Nodes(**ROLES), plans)
+        sf.tmle(frame, sf.Nodes(**ROLES), plans, mtp=False)
 
 
 def test_reversed_censoring_is_refused():

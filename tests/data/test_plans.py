@@ -79,13 +79,15 @@ def test_columns_computed_elsewhere_give_the_same_fit_as_their_rule():
     frame = cohort()
     frame = frame.assign(d1=1, d2=(frame.L2 > 0).where(frame.C1 == 1).astype(float))
     plans = {**PLANS, "rule": {"columns": ["d1", "d2"]}}
-    assert np.array_equal(numbers(sf.tmle(frame, NODES, plans)), numbers(sf.tmle(frame, NODES, PLANS)))
+    by_columns = sf.tmle(frame, NODES, plans, mtp=False)
+    assert np.array_equal(numbers(by_columns), numbers(sf.tmle(frame, NODES, PLANS)))
 
 
 def test_columns_that_hold_the_natural_treatment_are_not_taken_for_a_rule():
     frame = cohort(20_000)
     estimates = [
-        sf.tmle(frame, NODES, {"as is": plan}).estimates[0] for plan in ("natural", {"columns": ["A1", "A2"]})
+        sf.tmle(frame, NODES, {"as is": plan}, mtp=True).estimates[0]
+        for plan in ("natural", {"columns": ["A1", "A2"]})
     ]
     assert estimates[1].estimate == pytest.approx(estimates[0].estimate, abs=1e-3)
     assert estimates[1].se == pytest.approx(estimates[0].se, rel=0.05)

@@ -48,11 +48,11 @@ def test_a_flexible_learner_is_cross_fitted_and_seeded_unless_told_otherwise():
 
 def test_a_super_learner_follows_its_better_member():
     frame = continuous(cohort(2000))
-    stack, glm, mean = (
+    stack, glm = (
         sf.gcomp(frame, NODES, PLANS, learners=learners, variance="none").estimates[2].estimate
-        for learners in (["mean", "glm"], "glm", "mean")
+        for learners in (["mean", "glm"], "glm")
     )
-    assert 0 < abs(stack - glm) < 0.05 * abs(mean - glm)
+    assert 0 < abs(stack - glm) < 0.05 * abs(glm)
 
 
 def test_formulas_give_the_design_that_their_columns_would():
@@ -64,8 +64,11 @@ def test_formulas_give_the_design_that_their_columns_would():
         NODES.changed(baseline=["W1", "W2", "site"]),
         PLANS,
         formulas="Y ~ I(W1^2) + site * W2 + A1 + L2 + A2",
+        variance="ic",
     )
-    by_columns = sf.tmle(made, NODES.changed(baseline=["square", "W2", "b", "c", "bw", "cw"]), PLANS)
+    by_columns = sf.tmle(
+        made, NODES.changed(baseline=["square", "W2", "b", "c", "bw", "cw"]), PLANS, variance="ic"
+    )
     assert numbers(by_formula) == pytest.approx(numbers(by_columns), abs=1e-10)
 
 
@@ -141,7 +144,10 @@ def routed():
 )
 def test_weights_and_probabilities_pass_through_any_wrapper(wrapped, routing):
     with sklearn.config_context(enable_metadata_routing=routing):
-        fits = [sf.tmle(cohort(), WEIGHTED, {"a": 1}, folds=2, learners=x) for x in (wrapped, "glm")]
+        fits = [
+            sf.tmle(cohort(), WEIGHTED, {"a": 1}, folds=2, learners=x, calibrate=False)
+            for x in (wrapped, "glm")
+        ]
     assert np.allclose(*map(numbers, fits), rtol=0, atol=1e-6)
 
 

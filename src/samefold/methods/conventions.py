@@ -27,7 +27,7 @@ def situation(options: Options, sample: Sample, releases: Releases) -> Situation
 
 
 def preset(package: Package, facts: Situation) -> dict[str, Any]:
-    """The switches in which a package departs from the sound defaults."""
+    """The switches in which a package departs from Python's defaults."""
     choices = {
         name: switch.presets[package] for name, switch in SWITCHES.items() if package in switch.presets
     }

@@ -1,6 +1,6 @@
 """Every option of the sequential estimators, and the table of conventions.
 
-A field's default is the sound choice. Its `Switch` says what each R package does instead, and which stage
+A field's default is Python's own choice. Its `Switch` says what each R package does instead, and which stage
 of a fit it first changes. Presets, `explain` and docs/conventions.md are all made from this one table.
 """
 

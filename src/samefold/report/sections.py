@@ -10,6 +10,11 @@ from samefold.report.page import Section
 from samefold.study.preflight import Overview
 
 _BENCHMARK = {
+    "standing": (
+        "Standing against the rivals",
+        "The subject's coverage, its median width over 3.92 RMSE, and its interval score over the better rival's.",
+    ),
+    "scores": ("Interval scores", "An interval's width plus 40 times any miss; lower is better."),
     "gate": (
         "Correctness gate",
         "Each method against its own large-sample limit, averaged over the scenarios of a group.",

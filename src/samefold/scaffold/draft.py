@@ -38,7 +38,7 @@ class Draft:
             "conventions",
             package,
             f"Follow {package}'s own choices, so that the two should match. Without this line Python uses its "
-            "sound defaults.",
+            "own defaults.",
         )
         self.set("methods.r", "use", f"r:{r}")
 
