@@ -68,3 +68,12 @@ def test_a_visit_with_no_event_is_named_before_r_runs(samefold, tmp_path):
     assert "Nobody who follows 'always' has the event at visit 1." in " ".join(
         (printed.out + printed.err).split()
     )
+
+
+def test_a_mean_near_zero_matches_though_ltmle_tests_it_against_the_least_outcome(samefold, tmp_path):
+    draw = np.random.default_rng(3)
+    pd.DataFrame({"A": np.arange(N) % 2, "Y": draw.normal(size=N)}).to_csv(tmp_path / "d.csv")
+    assert samefold("init", "d.csv").status == 0
+    assert samefold("run", "d.toml", "--jobs", "1").status == 0
+    results = pd.read_parquet(tmp_path / "runs" / "d" / "results.parquet")
+    assert results[results.method == "r"].p_value.notna().tolist() == [False, False, True]

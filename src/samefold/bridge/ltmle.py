@@ -185,6 +185,10 @@ def degrees_of_freedom(sample: Sample) -> float:
 
 def read(reply: Reply, sample: Sample, options: LtmleOptions, detail: bool) -> Fit:
     fit = Fit(read_estimates(reply, degrees_of_freedom(sample)))
+    if OutcomeScale.of(sample, options).span[0] != 0:
+        # ltmle tests a mean on its 0 to 1 scale, which is against the outcome's least value and not against 0.
+        for estimate in fit.estimates[: len(sample.modifies)]:
+            estimate.extras["p_value"] = math.nan
     if detail:
         read_stages(fit, reply, sample, options, options.estimator)
         _read_curves(fit, reply, sample, options)
