@@ -102,7 +102,7 @@ def test_a_file_past_the_row_limit_is_refused_before_its_cells_are_read(name, tm
     else:
         monkeypatch.setattr(limits, "ROWS", 2)
         pd.DataFrame({"W1": [1, 2, 3]}).to_stata(path)
-    monkeypatch.setattr("samefold.data.reading.formats._from_frame", None)
+    monkeypatch.setattr("samefold.data.reading.frames.simplified", None)
     study = sf.Study(data={"file": name, **ROLES}, plans=PLANS, methods=PYTHON, folder=tmp_path)
     with pytest.raises(sf.InputError, match=f"{limits.ROWS + 1:,} rows is past samefold's limit"):
         sf.run(study)

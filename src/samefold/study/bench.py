@@ -153,14 +153,14 @@ class Bench:
             fit.notes.insert(0, f"The plug-in {method.plugin} failed.")
         return fit
 
-    def read_from_r(self, package: str, name: str) -> pa.Table:
+    def read_from_r(self, package: str, name: str, expected: Sequence[str]) -> pa.Table:
         path = self._scratch.folder / "data.arrow"
         reply = self.r_engine().call(
             Request("data_set", {"package": package, "name": name, "path": str(path)})
         )
         if reply.error:
             raise InputError(f"R cannot read {package}::{name}: {reply.error.text}. Check the name.")
-        return read_table(path)
+        return read_table(path, expected=expected)
 
     def r_engine(self, owner: str = "") -> Engine:
         return self._engine or self._worker("R", owner, lambda: RWorker(self.environment))

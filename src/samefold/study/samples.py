@@ -1,6 +1,6 @@
 """A scenario's samples: read from its file, or drawn from its law."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ def r_data_set(scenario: Scenario) -> tuple[str, str] | None:
 class Sampler:
     scenario: Scenario
     law_worker: Callable[[], PythonWorker]
-    read_from_r: Callable[[str, str], pa.Table]
+    read_from_r: Callable[[str, str, Sequence[str]], pa.Table]
     # What reading did that an analyst should know.
     notes: list[str] = field(default_factory=list)
     _nodes: Nodes | None = None
@@ -73,7 +73,7 @@ class Sampler:
         layout = origin.long or origin.visits or Nodes.parse(scenario.roles, "data")
         named = list(layout.roles if isinstance(layout, Nodes) else layout.columns)
         if data_set := r_data_set(scenario):
-            table = self.read_from_r(*data_set)
+            table = self.read_from_r(*data_set, named)
         elif origin.file is None:
             table = as_table(
                 origin.frame,
