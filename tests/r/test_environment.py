@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from samefold.cli.env import app
 from samefold.core.errors import RegistryError, SetupError
 from samefold.core.files import file_digest
-from samefold.r.environment import cache, ensure, latest, pinned_sources, planned_versions
+from samefold.r.environment import cache, ensure, latest, package_requests, pinned_sources, planned_versions
 
 pytestmark = pytest.mark.r
 

@@ -12,11 +12,11 @@ from samefold.api.running import Run, run_study
 from samefold.catalogue import REFERENCES, declare
 from samefold.core.errors import InputError
 from samefold.init.confirming import departure, script_table
-from samefold.init.script_run import Record, capture
+from samefold.init.script_run import capture
 from samefold.init.writing import refuse_to_replace, write_drafts
 from samefold.io.private_log import brief
 from samefold.r.environment import anchored
-from samefold.references.translation import Translation
+from samefold.references.translation import CapturedCall, Translation
 
 MOST_CALLS = 20
 
@@ -77,7 +77,9 @@ def from_script(
         yield _confirmed(outcome, translation, script, runs)
 
 
-def _calls(script: Path, r: Sequence[str], call: int | None, time_limit: float | None) -> dict[int, Record]:
+def _calls(
+    script: Path, r: Sequence[str], call: int | None, time_limit: float | None
+) -> dict[int, CapturedCall]:
     if not script.is_file():
         raise InputError(f"{script}: there is no such file. Check the path.")
     records = dict(enumerate(capture(script, r, call or MOST_CALLS + 1, time_limit), 1))
@@ -93,7 +95,7 @@ def _calls(script: Path, r: Sequence[str], call: int | None, time_limit: float |
     return records if call is None else {call: records[call]}
 
 
-def _translate(record: Record) -> Translation:
+def _translate(record: CapturedCall) -> Translation:
     if "unreadable" in record:
         raise InputError(
             f"it cannot be read: {record['unreadable'][0]}. Try the pinned release, without --r."

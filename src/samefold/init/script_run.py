@@ -13,10 +13,12 @@ from samefold.core.errors import InputError
 from samefold.core.files import shipped
 from samefold.io.processes.scratch import Scratch
 from samefold.r.environment import ensure
-from samefold.references.translation import Record
+from samefold.references.translation import CapturedCall
 
 
-def capture(script: Path, requests: Sequence[str], last_call: int, time_limit: float | None) -> list[Record]:
+def capture(
+    script: Path, requests: Sequence[str], last_call: int, time_limit: float | None
+) -> list[CapturedCall]:
     """The script's calls, in order. It is stopped once it has made `last_call` of them."""
     environment = ensure(FOR_PLUGINS, requests)
     # A script may read the user's own variables and home folder, but not their R's settings.

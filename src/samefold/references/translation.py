@@ -15,7 +15,7 @@ from samefold.core.errors import InputError
 from samefold.io.reading.storage import categories
 from samefold.references.draft import Draft
 
-Record = dict[str, Any]  # see r_runner/init_calls.R; R has no scalars, so each is a list of one
+CapturedCall = dict[str, Any]  # see r_runner/init_calls.R; R has no scalars, so each is a list of one
 Values = list[Any]  # a column: numbers or text, and None where it is missing
 Planned = dict[str, Values]  # by treatment
 _MOST_LEVELS = 10
@@ -139,13 +139,13 @@ def _array(values: Values, levels: list[str] | None) -> Any:
     return pa.array(values) if is_text else pa.array(np.array(values, float), from_pandas=True)
 
 
-def refuse_unknown(record: Record, known: Collection[str]) -> None:
+def refuse_unknown(record: CapturedCall, known: Collection[str]) -> None:
     for argument in record["given"]:
         if argument not in known:
             raise Refusal(argument, "has no option in samefold. Remove it from the call.")
 
 
-def learners(library: list[list[Record]], argument: str) -> list[Any]:
+def learners(library: list[list[CapturedCall]], argument: str) -> list[Any]:
     """A SuperLearner library, as a study spells it."""
     entries: list[Any] = []
     for members in library:

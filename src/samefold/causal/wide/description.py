@@ -15,7 +15,8 @@ def describe(sample: Cohort) -> Description:
         if nodes.survival
         else f"mean of {nodes.final_outcome}"
     )
-    note = f"A plan's mean is the {what} had everyone followed it{' and stayed observed' * bool(nodes.observed_columns)}."
+    observed = " and stayed observed" * bool(nodes.observed_columns)
+    note = f"A plan's mean is the {what} had everyone followed it{observed}."
     alike: dict[tuple[str, str], list[str]] = {}
     for name in dict.fromkeys([*nodes.ordered, *nodes.roles]):
         alike.setdefault((nodes.roles[name], _kind(sample, name)), []).append(name)

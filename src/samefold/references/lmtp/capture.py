@@ -5,9 +5,15 @@ from itertools import pairwise
 from typing import Any
 
 from samefold.causal.options.horizons import curve_suffix
-from samefold.init.script_run import Record
 from samefold.references.lmtp.preset import PRESET
-from samefold.references.translation import Answer, Refusal, Translation, learners, refuse_unknown
+from samefold.references.translation import (
+    Answer,
+    CapturedCall,
+    Refusal,
+    Translation,
+    learners,
+    refuse_unknown,
+)
 
 _ARGUMENTS = {
     *("data", "trt", "outcome", "outcomes", "baseline", "time_vary", "cens", "compete", "shift", "shifted"),
@@ -19,7 +25,7 @@ _INNER_FOLDS = (".learners_trt_folds", ".learners_outcome_folds")
 _CONTROLS = {".trim", *_INNER_FOLDS, ".return_full_fits", ".info"}
 
 
-def translate(record: Record) -> Translation:
+def translate(record: CapturedCall) -> Translation:
     refuse_unknown(record, _ARGUMENTS)
     made = Translation(record["name"][0], record["data"], record["plans"], dict(record["levels"]))
     arguments, draft = record["arguments"], made.draft
@@ -38,7 +44,7 @@ def translate(record: Record) -> Translation:
     return made
 
 
-def _set_roles(made: Translation, arguments: Record, outcome_type: str) -> None:
+def _set_roles(made: Translation, arguments: CapturedCall, outcome_type: str) -> None:
     outcomes, survival = arguments["outcome"] or arguments["outcomes"], outcome_type == "survival"
     if outcome_type == "continuous" and made.is_binary(outcomes[-1]):
         raise Refusal("outcome_type", 'is "continuous" for an outcome of 0s and 1s. Make it "binomial".')
@@ -89,7 +95,7 @@ def _set_folds(made: Translation, folds: list[int], cluster: list[str] | None) -
         made.add_role("folds", "fold", folds, "The folds that lmtp drew when the script ran.")
 
 
-def _set_learners(made: Translation, record: Record) -> None:
+def _set_learners(made: Translation, record: CapturedCall) -> None:
     control = record["arguments"]["control"]
     for name, value in control.items():
         if name not in _CONTROLS and value != record["default_control"].get(name):
@@ -109,7 +115,7 @@ def _set_learners(made: Translation, record: Record) -> None:
         made.draft.set_option("trim", control[".trim"][0])
 
 
-def _set_answers(made: Translation, record: Record) -> None:
+def _set_answers(made: Translation, record: CapturedCall) -> None:
     answers = record["answers"]
     if record["outcome_type"] != ["survival"]:
         made.answers = [Answer(answers[0])]

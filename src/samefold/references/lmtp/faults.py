@@ -38,7 +38,8 @@ FAULTS = {
     ),
     "uncentred_se": Fault(
         "lmtp weights its influence curve without centring it, so under unequal weights or cluster sizes its "
-        "standard error depends on where the outcome's zero lies. Python centres it with `centred = true`, its default.",
+        "standard error depends on where the outcome's zero lies. Python centres it with `centred = true`, "
+        "its default.",
         follows=_uncentred,
     ),
     "cluster_means": Fault(

@@ -13,10 +13,16 @@ from samefold.causal.wide.formulas import parse_formula
 from samefold.causal.wide.nodes import Nodes
 from samefold.causal.wide.ordering import in_visits
 from samefold.core.errors import InputError
-from samefold.init.script_run import Record
 from samefold.references.ltmle.deterministic import set_certainties
 from samefold.references.ltmle.preset import PRESET
-from samefold.references.translation import Answer, Refusal, Translation, learners, refuse_unknown
+from samefold.references.translation import (
+    Answer,
+    CapturedCall,
+    Refusal,
+    Translation,
+    learners,
+    refuse_unknown,
+)
 
 _ARGUMENTS = {
     *("data", "Anodes", "Cnodes", "Lnodes", "Ynodes", "survivalOutcome", "Qform", "gform", "abar", "rule"),
@@ -32,7 +38,7 @@ _SPELLING = {"pmin(": "min(", "pmax(": "max(", "min(": "least(", "max(": "most("
 _SPELLING |= {"&": "and", "|": "or", "!": " not ", "TRUE": "1", "FALSE": "0"}
 
 
-def translate(record: Record) -> Translation:
+def translate(record: CapturedCall) -> Translation:
     refuse_unknown(record, _ARGUMENTS)
     made = Translation(
         record["name"][0], record["data"], [plan or {} for plan in record["plans"]], dict(record["levels"])
@@ -65,7 +71,7 @@ def translate(record: Record) -> Translation:
     return made
 
 
-def _set_roles(made: Translation, record: Record) -> Nodes:
+def _set_roles(made: Translation, record: CapturedCall) -> Nodes:
     kinds, arguments = record["nodes"], record["arguments"]
     survival = record["survival"][0] and len(kinds["Y"]) > 1
     role = dict.fromkeys(kinds["A"], "treatment") | dict.fromkeys(kinds["C"], "observed")
@@ -82,7 +88,7 @@ def _set_roles(made: Translation, record: Record) -> Nodes:
     return Nodes.parse(made.draft.tables["data"], "The call")
 
 
-def _set_known(made: Translation, record: Record, nodes: Nodes) -> None:
+def _set_known(made: Translation, record: CapturedCall, nodes: Nodes) -> None:
     """ltmle takes probabilities under each plan. A row needs those of the plan that it has followed so far."""
     if not record["known"]:
         return
@@ -104,7 +110,7 @@ def _set_known(made: Translation, record: Record, nodes: Nodes) -> None:
         )
 
 
-def _set_options(made: Translation, record: Record) -> None:
+def _set_options(made: Translation, record: CapturedCall) -> None:
     arguments, draft = record["arguments"], made.draft
     if arguments["variance.method"] not in (["tmle"], ["ic"]):
         raise Refusal("variance.method", 'has no such option in samefold. Use "tmle" or "ic".')
@@ -127,7 +133,7 @@ def _set_options(made: Translation, record: Record) -> None:
     made.set_learners(mechanism, regressions, "glm")
 
 
-def _formulas(record: Record, nodes: Nodes) -> dict[str, list[str]]:
+def _formulas(record: CapturedCall, nodes: Nodes) -> dict[str, list[str]]:
     formulas = {}
     if record["gform"]:
         intervened = [node for visit in nodes.visits for node in visit.intervened]
@@ -141,7 +147,7 @@ def _formulas(record: Record, nodes: Nodes) -> dict[str, list[str]]:
     return {kind: texts for kind, texts in formulas.items() if any(texts)}
 
 
-def _formula(formula: Record, argument: str) -> str:
+def _formula(formula: CapturedCall, argument: str) -> str:
     def respell(token: re.Match[str]) -> str:
         return f"`{token[0]}`" if keyword.iskeyword(token[0]) else _SPELLING.get(token[0], token[0])
 
@@ -166,7 +172,7 @@ def _set_answers(made: Translation, answers: dict[str, Any]) -> None:
     made.draft.set("", "contrasts", [answer.kind for answer in made.answers[2:]])
 
 
-def _set_working_model(made: Translation, record: Record, nodes: Nodes) -> None:
+def _set_working_model(made: Translation, record: CapturedCall, nodes: Nodes) -> None:
     msm, draft = record["msm"], made.draft
     if msm["weights"] == ["own"]:
         raise Refusal("msm.weights", 'has no option in samefold but "empirical" and NULL. Use one of those.')

@@ -11,14 +11,13 @@ import numpy as np
 
 from samefold.causal.wide.nodes import Nodes
 from samefold.core.arrays import Floats, Mask
-from samefold.init.script_run import Record
-from samefold.references.translation import Refusal, Translation
+from samefold.references.translation import CapturedCall, Refusal, Translation
 
 _MOST_VALUES = 5
 
 
 def set_certainties(
-    made: Translation, record: Record, nodes: Nodes, formulas: dict[str, list[str]]
+    made: Translation, record: CapturedCall, nodes: Nodes, formulas: dict[str, list[str]]
 ) -> dict[str, list[str]]:
     """Returns the formulas, written out if a condition needs a column that no model may see."""
     rules: list[dict[str, Any]] = []
@@ -99,7 +98,7 @@ def _condition(made: Translation, names: Sequence[str], rows: Mask, present: Mas
     return " and ".join(kept)
 
 
-def _flag(made: Translation, record: Record, node: str, rows: Mask) -> str:
+def _flag(made: Translation, record: CapturedCall, node: str, rows: Mask) -> str:
     if (rows != rows[0]).any():
         raise Refusal(
             "deterministic.g.function",
