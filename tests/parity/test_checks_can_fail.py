@@ -85,7 +85,7 @@ def test_a_shadowing_release(r_environment):
 
 def test_an_unreadable_file(r_worker, tmp_path):
     with pytest.raises(sf.ReceiptError, match="could not read the sample"):
-        r_worker.call(Request("ltmle", {}, sample=ArrowColumns(tmp_path / "absent.arrow", 0, {"W1": ""})))
+        r_worker.call(Request("ltmle", {}, sample=ArrowColumns({"W1": ""}, path=tmp_path / "absent.arrow")))
 
 
 def test_the_users_r_setup_does_not_reach_the_worker(tmp_path, monkeypatch):

@@ -166,6 +166,7 @@ def test_the_built_in_studies_are_those_of_the_contract():
     assert CATALOGUE.built_in_studies == [
         "double-robustness",
         "few-clusters",
+        "hard-cases",
         "stanford-heart",
         "trial-emulation",
         "weighted-ltmle",
