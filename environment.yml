@@ -16,7 +16,7 @@ dependencies:
   - psutil>=5.9
   - py-rattler>=0.26,<0.31
   - pyarrow>=17.0
-  - pydantic>=2.7
+  - pydantic>=2.10
   - rich>=13.7
   - scikit-learn>=1.5
   - scipy>=1.13
@@ -33,6 +33,7 @@ dependencies:
   - editables>=0.3
   - hatchling>=1.25
   - hypothesis>=6.100
+  - jsonschema>=4.18
   - mypy>=1.11
   - polars>=1.0
   - pytest>=8.0

@@ -366,7 +366,7 @@ KINDS = [
     _stored(
         "an edited record of R's version",
         "was edited",
-        lambda project: project.edit("manifest.json", '"r_version": "', '"r_version": "1'),
+        lambda project: project.edit("fixtures/study/record.json", '"r_version": "', '"r_version": "1'),
     ),
     _stored("a data file that is gone", "absent", lambda project: (project.root / "cohort.csv").unlink()),
     _stored("an interrupted regeneration", "interrupted", _half_written),

@@ -1,9 +1,9 @@
 """Verdicts and a report from any results table, whatever software made it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 import pyarrow as pa
@@ -14,12 +14,61 @@ from samefold.core.errors import InputError, raise_problems, suggest
 from samefold.core.files import file_digest
 from samefold.core.fit import BUILT_INTERVAL
 from samefold.io import folder
-from samefold.io.reading import match_columns, read_without_study
+from samefold.io.reading import as_table, match_columns, read_without_study
 from samefold.io.reading.storage import Unreadable
 from samefold.report import render, table_files
-from samefold.verdicts import Design, Verdicts, judge
+from samefold.verdicts import Comparison, Design, Verdicts, judgement
 from samefold.verdicts.results import LABELS, NUMBERS, REQUIRED, STANDARD, prepare
 from samefold.verdicts.usual_columns import with_own_names
+
+
+def judge(
+    results: Any,
+    subject: str,
+    reference: str,
+    *,
+    columns: Mapping[str, str] | None = None,
+    read: Mapping[str, Any] | None = None,
+    require: Literal["matches", "equivalent", "noninferior"] = "matches",
+    tolerance: float | None = None,
+    parts: Sequence[Literal["estimate", "se", "interval"]] | None = None,
+    leave_out: Sequence[str] = (),
+    seed: int = 1,
+) -> Verdicts:
+    """Judge one method against another in any results table. It writes nothing.
+
+    Parameters
+    ----------
+    results : table or path
+        With replicate, method, estimand, estimate and se. A column of truths unlocks more verdicts.
+    subject, reference : str
+        The method to judge, and the one to judge it against.
+    columns : dict, optional
+        The table's own names, as in `{"se": "std_error"}`.
+    read : dict, optional
+        For a file, the keys of `[data.read]`.
+    require, tolerance, parts, leave_out
+        The keys of `[[compare]]`.
+    seed : int, default 1
+        Of the bootstrap.
+
+    Returns
+    -------
+    Verdicts
+        With `passed`, `headline`, and the tables `paired` and `truth`.
+    """
+    stated = {"subject": subject, "reference": reference, "require": require, "tolerance": tolerance}
+    design = one_comparison(stated, parts, leave_out, seed)
+    return judgement.judge(_read(results, columns or {}, read or {}), design)
+
+
+def one_comparison(
+    stated: dict[str, Any], parts: Sequence[str] | None, leave_out: Sequence[str], seed: int
+) -> Design:
+    narrowed = {"leave_out": leave_out} | ({"parts": parts} if parts else {})
+    return Design.parse(
+        {"seed": seed, "comparisons": [Comparison.parse(stated | narrowed, "The options")]}, "The options"
+    )
 
 
 def judge_file(
@@ -32,8 +81,8 @@ def judge_file(
     command: str,
 ) -> tuple[Verdicts, pd.DataFrame]:
     """Judge the table at `path` and fill `out`; also gives it as read. `columns` maps our names to its own."""
-    given = with_own_names(_read(path, columns, read))
-    verdicts = judge(given, design)
+    given = _read(path, columns, read)
+    verdicts = judgement.judge(given, design)
     results = _standardised(given, design)
     replicates = int(results["replicate"].nunique())
     provenance = {"samefold": version("samefold"), "results": path.name, "results sha256": file_digest(path)}
@@ -68,8 +117,11 @@ def judge_file(
     return verdicts, results
 
 
-def _read(path: Path, columns: Mapping[str, str], read: Mapping[str, Any]) -> pd.DataFrame:
-    table = _labels_as_text(read_without_study(path, read, [columns.get(name, name) for name in REQUIRED]))
+def _read(results: Any, columns: Mapping[str, str], read: Mapping[str, Any]) -> pd.DataFrame:
+    is_file, expected = isinstance(results, str | Path), [columns.get(name, name) for name in REQUIRED]
+    table = _labels_as_text(
+        read_without_study(Path(results), read, expected) if is_file else as_table(results)
+    )
     present, known = list(table.columns), list(dict.fromkeys([*STANDARD, *LABELS, *NUMBERS]))
     sources = {name: name for name in STANDARD} | dict(columns)
     found = match_columns(sources.values(), present)
@@ -83,14 +135,14 @@ def _read(path: Path, columns: Mapping[str, str], read: Mapping[str, Any]) -> pd
         for name, source in sources.items()
         if source not in found and (name in REQUIRED or name in columns)
     ]
-    raise_problems(problems, str(path))
+    raise_problems(problems, str(results) if is_file else "The results")
     chosen = {name: found[source] for name, source in sources.items() if source in found}
     # A column that the user named settles which of several it is.
     passed_over = [
         n for quantity, names in usual_names(present).items() if quantity in columns for n in names
     ]
     others = table.drop(columns=[*chosen.values(), *passed_over])
-    return others.assign(**{name: table[source] for name, source in chosen.items()})
+    return with_own_names(others.assign(**{name: table[source] for name, source in chosen.items()}))
 
 
 def _labels_as_text(table: pa.Table) -> pd.DataFrame:

@@ -1,75 +1,67 @@
-"""The trial methods and Cox regression, for a frame of one's own.
+"""The trial methods, for a frame of one's own."""
 
-Each trial method takes a frame, its `VisitRoles`, and the options in `options.py` as keyword arguments.
-`seed` fixes the choice of controls and the resamples.
-"""
-
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from samefold.api.arguments import check_call
+from samefold.api import keywords
+from samefold.api.signatures import documented, split_keywords
 from samefold.causal.trials import TRIAL_METHODS
-from samefold.causal.trials.regression import cox
 from samefold.causal.visits.person_visits import VisitRoles, person_visits
 from samefold.causal.visits.visit_checks import read_columns
 from samefold.core.errors import InputError
 from samefold.core.fit import Fit
 from samefold.io.reading import as_table
 
-__all__ = [
-    "cox",
-    "per_protocol",
-    "risk_set_matching",
-    "rmst_ipw",
-    "rmst_standardised",
-    "sequential_stratification",
-    "stacked_itt",
-    "time_updated_cox",
-    "visits_from_times",
-]
 
-
-def time_updated_cox(frame: Any, roles: VisitRoles, *, seed: int = 0, **options: Any) -> Fit:
+@documented
+def time_updated_cox(frame: Any, roles: VisitRoles, **options: Unpack[keywords.Cox]) -> Fit:
     """The log hazard ratio of current treatment, given current covariates."""
-    return _fit("time_updated_cox", frame, roles, seed, options)
+    return _fit("time_updated_cox", frame, roles, dict(options))
 
 
-def stacked_itt(frame: Any, roles: VisitRoles, *, seed: int = 0, **options: Any) -> Fit:
+@documented
+def stacked_itt(frame: Any, roles: VisitRoles, **options: Unpack[keywords.Cox]) -> Fit:
     """The log hazard ratio of starting now against not now, from one trial per visit."""
-    return _fit("stacked_itt", frame, roles, seed, options)
+    return _fit("stacked_itt", frame, roles, dict(options))
 
 
-def per_protocol(frame: Any, roles: VisitRoles, *, seed: int = 0, **options: Any) -> Fit:
+@documented
+def per_protocol(frame: Any, roles: VisitRoles, **options: Unpack[keywords.PerProtocol]) -> Fit:
     """The log hazard ratio of starting now against never, with controls censored and weighted."""
-    return _fit("per_protocol", frame, roles, seed, options)
+    return _fit("per_protocol", frame, roles, dict(options))
 
 
-def rmst_standardised(frame: Any, roles: VisitRoles, *, seed: int = 0, **options: Any) -> Fit:
+@documented
+def rmst_standardised(frame: Any, roles: VisitRoles, **options: Unpack[keywords.RmstStandardised]) -> Fit:
     """The gain in restricted mean survival from always treating, by Cox models of the per-protocol trials."""
-    return _fit("rmst_standardised", frame, roles, seed, options)
+    return _fit("rmst_standardised", frame, roles, dict(options))
 
 
-def rmst_ipw(frame: Any, roles: VisitRoles, *, seed: int = 0, **options: Any) -> Fit:
+@documented
+def rmst_ipw(frame: Any, roles: VisitRoles, **options: Unpack[keywords.RmstIpw]) -> Fit:
     """The gain in restricted mean survival from always treating, by weighted Kaplan-Meier curves."""
-    return _fit("rmst_ipw", frame, roles, seed, options)
+    return _fit("rmst_ipw", frame, roles, dict(options))
 
 
-def sequential_stratification(frame: Any, roles: VisitRoles, *, seed: int = 0, **options: Any) -> Fit:
+@documented
+def sequential_stratification(
+    frame: Any, roles: VisitRoles, **options: Unpack[keywords.Stratification]
+) -> Fit:
     """The log hazard ratio within sets of an initiator and controls from its covariate class."""
-    return _fit("sequential_stratification", frame, roles, seed, options)
+    return _fit("sequential_stratification", frame, roles, dict(options))
 
 
-def risk_set_matching(frame: Any, roles: VisitRoles, *, seed: int = 0, **options: Any) -> Fit:
+@documented
+def risk_set_matching(frame: Any, roles: VisitRoles, **options: Unpack[keywords.RiskSets]) -> Fit:
     """The log hazard ratio within pairs matched, at each visit, on the propensity to start treatment."""
-    return _fit("risk_set_matching", frame, roles, seed, options)
+    return _fit("risk_set_matching", frame, roles, dict(options))
 
 
-def _fit(name: str, frame: Any, roles: VisitRoles, seed: int, options: dict[str, Any]) -> Fit:
-    check_call(name, roles, VisitRoles, seed=seed)
+def _fit(name: str, frame: Any, roles: VisitRoles, given: dict[str, Any]) -> Fit:
     method = TRIAL_METHODS[name]
-    settings = method.options.parse(options, name)
+    call, settings = split_keywords(name, roles, VisitRoles, given, ["seed", *method.options.model_fields])
     visits = person_visits(
         *read_columns(
             as_table(frame, expected=[name for name in roles.columns if name not in roles.categorical]),
@@ -78,7 +70,7 @@ def _fit(name: str, frame: Any, roles: VisitRoles, seed: int, options: dict[str,
         ),
         roles,
     )
-    return method.fit(visits, settings, np.random.default_rng(seed), keep_tables=True)
+    return method.fit(visits, settings, np.random.default_rng(call.seed), keep_tables=True)
 
 
 def visits_from_times(

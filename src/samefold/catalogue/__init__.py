@@ -13,6 +13,7 @@ from samefold.causal.estimators.registry import PYTHON_METHODS
 from samefold.causal.options.model_checks import cross_fit_on_own_folds
 from samefold.causal.options.presets import Conventions
 from samefold.causal.options.switches import Options
+from samefold.causal.wide.nodes import Nodes
 from samefold.core.method import MethodKind, PluginOptions
 from samefold.execution.python_plugin import PythonPlugin
 from samefold.laws import LAWS
@@ -62,7 +63,7 @@ CATALOGUE = Catalogue(
         ".r": MethodKind(PluginOptions, partial(RPlugin, installed=FOR_PLUGINS)),
     },
     laws=LAWS,
-    layout_keys=layouts.KEYS,
+    layout_keys=[*Nodes.model_fields, *layouts.Shape.model_fields],
     layout=layouts.layout,
 )
 

@@ -25,7 +25,6 @@ from samefold.laws import Law
 from samefold.study.study_file import StudyFile, Table, Variation
 
 Parsed = TypeVar("Parsed")
-KEYS = (*Nodes.model_fields, "folds", "long", "visits")  # of `[data]`
 
 
 class PlanVariation(Variation):
@@ -40,7 +39,10 @@ class Study(StudyFile):
     scenarios: dict[str, PlanVariation] = {}  # type: ignore[assignment]
 
 
-class _Shape(Settings):
+class Shape(Settings):
+    """The keys of `[data]` that the layouts add, besides those of `Nodes`."""
+
+    folds: Any = None
     long: LongLayout | None = None
     visits: VisitRoles | None = None
 
@@ -53,7 +55,7 @@ def layout(study: Study, variation: Variation, data: Table, problems: list[str])
             problems.append(str(error))
             return None
 
-    shape = attempt(_Shape.parse, {key: data[key] for key in _Shape.model_fields if key in data}, "data")
+    shape = attempt(Shape.parse, {key: data[key] for key in Shape.model_fields if key in data}, "data")
     roles = {key: value for key, value in data.items() if key in Nodes.model_fields}
     if "long" in data and "visits" in data:
         problems.append("data: give `long`, for the estimators of a wide table, or `visits`, not both.")

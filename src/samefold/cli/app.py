@@ -22,6 +22,14 @@ app.add_typer(fixtures.app, name="fixtures")
 app.add_typer(env.app, name="env")
 
 
+@app.command()
+def schema() -> None:
+    """Print the JSON schema of study files, for an editor."""
+    from samefold.catalogue.schema import schema_text
+
+    typer.echo(schema_text(), nl=False)
+
+
 def _show_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version

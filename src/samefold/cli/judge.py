@@ -39,14 +39,11 @@ def judge(
     seed: Annotated[int, typer.Option(help="The seed of the bootstrap.")] = 1,
 ) -> None:
     """Verdicts and a report from any results table, whatever software made it."""
-    from samefold.api.judging import judge_file
+    from samefold.api.judging import judge_file, one_comparison
     from samefold.cli.summary import print_verdicts
-    from samefold.verdicts import Comparison, Design
 
     stated = {"subject": subject, "reference": reference, "require": require, "tolerance": tolerance}
-    narrowed = {"leave_out": leave_out or ()} | ({"parts": part} if part else {})
-    comparison = Comparison.parse(stated | narrowed, "The options")
-    design = Design.parse({"seed": seed, "comparisons": [comparison]}, "The options")
+    design = one_comparison(stated, part, leave_out or (), seed)
 
     options = [*stated.items(), ("seed", seed), ("out", out)]
     options += [("column", pair) for pair in column or []] + [("part", name) for name in part or []]

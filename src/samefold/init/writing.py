@@ -8,11 +8,13 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from samefold.catalogue.schema import TITLE, schema_text
 from samefold.core.errors import InputError
 from samefold.core.files import file_digest, write_atomically
 from samefold.io.reading.formats import ROWS_SUFFIX
 from samefold.references.draft import Draft
 
+_SCHEMA = "samefold.schema.json"
 _SEAL = "\n# `samefold init` replaces this file only while it is unedited: "
 _REMEDY = "Move it away, or choose another name with --out."
 
@@ -47,8 +49,17 @@ def write_drafts(drafts: dict[Path, Draft]) -> None:
                 "This file holds your data, row by row. Keep it as safe as the original."
             )
             write_atomically(rows_path(study), rows[study])
-        body = draft.text() + (f"\n# The rows as written: {_digest(rows[study])}" if study in rows else "")
+        body = _point_to_schema(study.with_name(_SCHEMA)) + draft.text()
+        body += f"\n# The rows as written: {_digest(rows[study])}" if study in rows else ""
         write_atomically(study, f"{body}{_SEAL}{_digest(body.encode())}\n")
+
+
+def _point_to_schema(path: Path) -> str:
+    """The line by which TOML editors find it. Someone else's file of that name is left alone."""
+    if path.exists() and not (path.is_file() and f'"title": "{TITLE}"'.encode() in path.read_bytes()):
+        return ""
+    write_atomically(path, schema_text())
+    return f"#:schema ./{path.name}\n"
 
 
 def _digest(content: bytes) -> str:

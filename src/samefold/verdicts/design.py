@@ -42,10 +42,10 @@ def _listed(given: object) -> object:
 
 Band = Annotated[tuple[float, float], AfterValidator(_ordered)]
 Share = Annotated[float, Field(gt=0, lt=1)]
-Patterns = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Patterns = Annotated[tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
 Parts = Annotated[
     tuple[Part, ...],
-    BeforeValidator(_listed),
+    BeforeValidator(_listed, json_schema_input_type=Part | list[Part]),
     Field(min_length=1),
     AfterValidator(lambda given: tuple(part for part in PARTS if part in given)),
 ]

@@ -8,6 +8,7 @@ Qr, r₁ and r₂ are reduced regressions: of Y − Q on g, of I on Q, and of (I
 """
 
 import numpy as np
+from pydantic import Field
 
 from samefold.causal.estimators.boundary import check_boundaries
 from samefold.causal.estimators.means import finish, settle_options
@@ -33,9 +34,10 @@ _SOLVED = 1e-10  # a score as a share of its covariate's mean size
 
 
 class DrOptions(CrossFittedOptions):
-    # Whether a reduced regression's predictor is kept within the range that it was fitted on. The source's
-    # are not, and where Q hardly varies in the other folds they extrapolate without limit.
-    clip_reduced: bool = True
+    clip_reduced: bool = Field(
+        default=True,
+        description="Keep a reduced regression's predictor within its training range, which the source does not.",
+    )
 
 
 def dr_tmle(sample: Cohort, options: DrOptions, detail: bool = False) -> Fit:

@@ -2,13 +2,15 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from samefold.causal.options.switches import Options
 from samefold.causal.wide.cohort import Cohort
 from samefold.core.errors import InputError
 
 
 class CurveOptions(Options):
-    estimator: Literal["tmle", "sdr"] = "tmle"
+    estimator: Literal["tmle", "sdr"] = Field(default="tmle", description="Of the risk at each visit.")
 
 
 def horizons(sample: Cohort) -> list[int]:

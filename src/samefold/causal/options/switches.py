@@ -18,17 +18,27 @@ Margin = Annotated[float, Field(ge=0, lt=0.5)]
 class Switch(NamedTuple):
     stage: str
     meaning: str
-    # Values that `explain` tries, besides the default and the presets'.
-    others: tuple[Any, ...] = ()
+    others: tuple[Any, ...] = Field(
+        default=(), description="Values that `explain` tries, besides the default and the presets'."
+    )
 
 
 class Options(Settings):
-    conventions: str | None = None
-    learners: Any = None
-    formulas: Any = None
-    inner_folds: Annotated[int, Field(ge=2)] = 10
-    outcome_range: tuple[float, float] | None = None
-    resamples: Annotated[int, Field(ge=20)] = 200
+    conventions: str | None = Field(
+        default=None, description="An R package whose choices every switch takes, unless it is set."
+    )
+    learners: Any = Field(
+        default=None,
+        description="One learner, or a list for a Super Learner; for all nodes, or by kind. Unset, a GLM.",
+    )
+    formulas: Any = Field(
+        default=None, description="One formula for all nodes, or some by kind and visit. Unset, main terms."
+    )
+    inner_folds: Annotated[int, Field(ge=2)] = Field(default=10, description="A Super Learner's folds.")
+    outcome_range: tuple[float, float] | None = Field(
+        default=None, description="The range that is scaled to 0 and 1. Unset, the observed one."
+    )
+    resamples: Annotated[int, Field(ge=20)] = Field(default=200, description="For a bootstrap.")
 
     cross_fit: Annotated[
         bool | None,
@@ -263,3 +273,14 @@ SWITCHES: dict[str, Switch] = {
     for entry in info.metadata
     if isinstance(entry, Switch)
 }
+
+
+def meaning(options: type[Settings], name: str) -> str:
+    """As the model says it, or the nearest of its bases."""
+    fields = (
+        getattr(model, "model_fields", {}).get(name)
+        for model in options.__mro__
+        if issubclass(model, Settings)
+    )
+    said = [field.description for field in fields if field and field.description]
+    return said[0] if said else SWITCHES[name].meaning if name in SWITCHES else ""

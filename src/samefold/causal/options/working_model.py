@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from samefold.causal.options.switches import Options
 from samefold.causal.wide.cohort import Cohort
@@ -15,14 +16,19 @@ VISIT = "visit"  # in a working model, the number of the horizon's visit
 
 
 class MsmOptions(Options):
-    # The logit of the mean outcome, in terms of `summaries`, `visit` and baseline covariates.
-    model: str
-    # For each summary, each plan's value: one number, or one per horizon.
-    summaries: dict[str, dict[str, float | list[float]]] = {}
-    # The visits whose risks the model is fitted to. Unset, the last alone.
-    horizons: list[int] | None = None
-    # Weigh a plan by the share of rows that follow it, or weigh all alike.
-    plan_weights: Literal["empirical", "equal"] = "empirical"
+    model: str = Field(
+        description="The logit of the mean outcome, in terms of `summaries`, `visit` and baseline covariates."
+    )
+    summaries: dict[str, dict[str, float | list[float]]] = Field(
+        default={}, description="For each summary, each plan's value: one number, or one per horizon."
+    )
+    horizons: list[int] | None = Field(
+        default=None, description="The visits whose risks the model is fitted to. Unset, the last alone."
+    )
+    plan_weights: Literal["empirical", "equal"] = Field(
+        default="empirical",
+        description="Weigh a plan by the share of rows that follow it, or weigh all alike.",
+    )
 
 
 @dataclass(frozen=True)

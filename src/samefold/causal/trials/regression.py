@@ -83,6 +83,25 @@ def cox(
     `se` is the sandwich if there is a cluster or there are weights, unless `frequency_weights` says that each
     weight counts identical subjects. A category's first level is its reference. The baseline holds where
     every term is at its mean, which is `settings["centre"]`.
+
+    Parameters
+    ----------
+    frame : table
+        A pandas, polars or Arrow table, with one row per subject or per interval.
+    start, stop, event : str
+        A row is at risk for start < t ≤ stop, and ends in the event where `event` is 1.
+    covariates, categorical, strata : str or list of str
+        The terms, those of them whose numbers are codes, and the columns that split the baseline hazard.
+    weights, cluster : str, optional
+        The columns of weights and of the independent unit.
+    frequency_weights : bool, default False
+        Whether each weight counts identical subjects.
+    ties : {"efron", "breslow"}, default "efron"
+        The approximation for tied event times.
+
+    Returns
+    -------
+    Fit
     """
     times = {"start": start, "stop": stop, "event": event, "ties": ties}
     design = {

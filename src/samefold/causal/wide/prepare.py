@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from samefold.causal.wide.checks import type_problems, value_problems
 from samefold.causal.wide.cohort import Cohort, Contrast
@@ -16,20 +16,12 @@ from samefold.causal.wide.recoding import recode
 from samefold.core import limits
 from samefold.core.arrays import Columns, Levels
 from samefold.core.errors import FitError, InputError, raise_problems, suggest
+from samefold.core.method import FoldCount
 from samefold.core.sample import FOLD, GENERATED, fold_column
 from samefold.core.settings import Settings
 from samefold.io.columns import from_arrow, used_levels
 from samefold.io.reading import as_table, match_columns
 from samefold.io.reading.storage import Unreadable
-
-
-def _not_a_switch(count: Any) -> Any:
-    if isinstance(count, bool):
-        raise ValueError("give the number of folds, not true or false.")
-    return count
-
-
-FoldCount = Annotated[int, Field(ge=1), BeforeValidator(_not_a_switch)]
 
 
 class Question(Settings):
