@@ -25,13 +25,21 @@ def test_pip_and_conda_get_the_same_dependencies():
 
 
 def test_the_import_order_check_can_fail(tmp_path):
-    (tmp_path / "data").mkdir()
-    (tmp_path / "data" / "upward.py").write_text("def f():\n    from samefold.study import model\n")
+    files = {
+        "core/upward.py": "def f():\n    from samefold.study import model",
+        "study/one.py": "from samefold.study import other  # as in lmtp",
+        "study/other.py": "from samefold.study.one import f",
+        "references/lmtp/__init__.py": "",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
     code = f"from import_order import *; print(*violations(Path({str(tmp_path)!r})))"
     said = subprocess.run(
         [sys.executable, "-B", "-c", code], cwd=ROOT / ".ci", capture_output=True, text=True
     ).stdout
-    assert "data may not import study" in said
+    assert "core may not import study" in said and "the harness may not name lmtp" in said
+    assert "These import each other: study.o" in said
 
 
 @pytest.mark.r

@@ -252,7 +252,7 @@ KINDS = [
     _one_sample(
         "folds",
         "folds of its own",
-        "standard errors differ",
+        "standard errors, intervals and p-values differ",
         "before",
         "folds = frame.index.to_numpy() % 3",
         "folds <- seq_along(folds) %% 3",
@@ -260,13 +260,18 @@ KINDS = [
     _one_sample(
         "folds",
         "one row in another fold",
-        "standard errors differ",
+        "standard errors, intervals and p-values differ",
         "before",
         "folds[0] = folds[0] % 3 + 1",
         "folds[1] <- folds[1] %% 3 + 1",
     ),
     _one_sample(
-        "folds", "no folds", "standard errors differ", "before", "folds = folds * 0", "folds <- folds * 0"
+        "folds",
+        "no folds",
+        "standard errors, intervals and p-values differ",
+        "before",
+        "folds = folds * 0",
+        "folds <- folds * 0",
     ),
     _edited(
         "code",
