@@ -132,7 +132,7 @@ class Stratification(Cox, total=False):
     controls: int | Literal["all"]
 
 
-class RiskSets(Cox, total=False):
+class RiskSetMatching(Cox, total=False):
     censor: bool
     caliper: float | Literal["none"]
     replace: bool

@@ -54,7 +54,7 @@ def sequential_stratification(
 
 
 @documented
-def risk_set_matching(frame: Any, roles: VisitRoles, **options: Unpack[keywords.RiskSets]) -> Fit:
+def risk_set_matching(frame: Any, roles: VisitRoles, **options: Unpack[keywords.RiskSetMatching]) -> Fit:
     """The log hazard ratio within pairs matched, at each visit, on the propensity to start treatment."""
     return _fit("risk_set_matching", frame, roles, dict(options))
 

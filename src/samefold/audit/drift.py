@@ -18,7 +18,7 @@ from samefold.verdicts import Comparison
 ITEM = ["kind", *ROW, "quantity"]
 COLUMNS = [*ITEM, "changed", "before", "after", "difference", "threshold", "first_stage", "detail", "package"]
 _TEXT = ["scenario", "method", "estimand", "first_stage", "detail", "package"]
-Row = dict[str, Any]
+DriftRow = dict[str, Any]
 
 
 def drift_table(
@@ -78,7 +78,7 @@ def _first_stage(
     return str(numbers.loc[numbers["changed"], "quantity"].iloc[0])
 
 
-def _verdicts(first: Observation, second: Observation, matches: Sequence[Comparison]) -> Iterator[Row]:
+def _verdicts(first: Observation, second: Observation, matches: Sequence[Comparison]) -> Iterator[DriftRow]:
     def standings(reading: Observation) -> dict[tuple[str, ...], tuple[bool, str]]:
         paired = judge_matches(reading.results, matches).paired
         return {
@@ -109,7 +109,7 @@ def _verdicts(first: Observation, second: Observation, matches: Sequence[Compari
         }
 
 
-def _interfaces(first: Observation, second: Observation) -> Iterator[Row]:
+def _interfaces(first: Observation, second: Observation) -> Iterator[DriftRow]:
     both = [package for package in first.interfaces if package in second.interfaces]
     earlier, later = (
         {f"{package}::{name}": f for package in both for name, f in reading.interfaces[package].items()}
@@ -142,8 +142,8 @@ def _argument_change(before: str | None, after: str | None) -> str:
 
 def _messages(
     first: Observation, second: Observation, before: pd.DataFrame, after: pd.DataFrame
-) -> Iterator[Row]:
-    """Messages are compared in full, and shown as the results show them."""
+) -> Iterator[DriftRow]:
+    """The messages that came or went. They are compared in full, and shown as the results show them."""
 
     def said(reading: Observation, results: pd.DataFrame) -> dict[tuple[FitKey, str], str]:
         found: dict[tuple[FitKey, str], str] = {}

@@ -39,7 +39,7 @@ def read(
     audited: Collection[str],
     first: Observation | None = None,
 ) -> Observation:
-    """Fit every R method afresh. Python's fits and presets are those of the `first` reading, if there is one."""
+    """Fit every R method afresh. Given the `first` observation, reuse its Python fits and its presets."""
     by_name = {scenario.name: scenario for scenario in scenarios}
     known = {
         key: fit

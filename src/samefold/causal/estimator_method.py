@@ -49,7 +49,7 @@ class EstimatorMethod(Method):
         return []
 
     def estimate(self, sample: Any, releases: Releases, detail: bool) -> Fit:
-        """In this process, where its errors and warnings are the caller's."""
+        """Fit in this process, and let errors and warnings reach the caller."""
         options = self.resolve(sample, releases)
         fit = self._estimator.fit(sample, options, detail)
         if isinstance(options, Options):
@@ -103,7 +103,7 @@ class EstimatorMethod(Method):
 
 
 def _quoted_fit(method: EstimatorMethod, sample: Sample, releases: Releases, detail: bool) -> Fit:
-    """With what its libraries said kept apart from samefold's own words."""
+    """Fit, and keep its libraries' errors and warnings as quotes, apart from samefold's own notes."""
     learners = getattr(method.options, "learners", None)
     with warnings.catch_warnings(), quoted_warnings() as warned:
         # Python's own filters, whatever those of the process that happens to make the fit.

@@ -19,7 +19,7 @@ from samefold.causal.wide.description import describe
 from samefold.causal.wide.nodes import Nodes
 from samefold.causal.wide.prepare import Question, prepare, select_columns
 from samefold.core.errors import InputError
-from samefold.core.layout import Description, Layout, Truths, WantedColumns
+from samefold.core.layout import Layout, SampleDescription, Truths, WantedColumns
 from samefold.core.settings import Settings
 from samefold.laws import Law
 from samefold.study.study_file import StudyFile, Table, Variation
@@ -108,7 +108,7 @@ class WideLayout:
         )
         return replace(sample, notes=(str(wide.report),)) if wide else sample
 
-    def describe(self, sample: Cohort) -> Description:
+    def describe(self, sample: Cohort) -> SampleDescription:
         return describe(sample)
 
     def estimands(self) -> list[str]:
@@ -143,8 +143,8 @@ class VisitLayout:
         _ = sample.person_visits  # checks the rows
         return sample
 
-    def describe(self, sample: VisitSample) -> Description:
-        return Description([], [])
+    def describe(self, sample: VisitSample) -> SampleDescription:
+        return SampleDescription([], [])
 
     def estimands(self) -> list[str]:
         return []

@@ -94,7 +94,7 @@ def _from_means(wanted: list[Estimand], mean_of: Callable[[str], float | None]) 
 
 
 def _until(horizon: int, policy: Policy | None) -> Policy | None:
-    """A law may go on after the study ends, where treatment no longer matters."""
+    """The policy up to `horizon`. A law may go on after the study ends, where treatment no longer matters."""
     if policy is None:
         return None
     return lambda visit, columns: policy(visit, columns) if visit < horizon else np.zeros(1)

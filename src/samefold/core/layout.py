@@ -11,7 +11,7 @@ from samefold.core.settings import Settings
 Truths = dict[str, dict[str, float]]  # by column of the results, then by estimand
 
 
-class Generator(Protocol):
+class BuiltInLaw(Protocol):
     """A built-in law."""
 
     @property
@@ -27,8 +27,8 @@ class WantedColumns(NamedTuple):
     covariates: Sequence[str]  # whose type is for the reader to work out
 
 
-class Description(NamedTuple):
-    """Of a sample. It holds counts only, never a row's values."""
+class SampleDescription(NamedTuple):
+    """What a report says of a sample. It holds counts only, never a row's values."""
 
     notes: list[str]
     tables: list[pd.DataFrame]
@@ -40,7 +40,7 @@ class Layout(Protocol):
     def prepare(self, table: Any, *, seed: int, folds: Sequence[int], keep_all: bool, source: str) -> Sample:
         """The checked sample. `folds` are the methods' own counts, and `keep_all` keeps columns with no role."""
 
-    def describe(self, sample: Any) -> Description: ...
+    def describe(self, sample: Any) -> SampleDescription: ...
 
     def estimands(self) -> list[str]:
         """Those that a method is expected to give, where that is known."""

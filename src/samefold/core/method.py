@@ -115,7 +115,7 @@ class Method(ABC):
 
     @cached_property
     def lineage(self) -> str:
-        """What its stored fits have in common. Empty for an R package, whose replies are known by the question."""
+        """The digest that its stored fits share. Empty for an R package, whose replies are stored by request."""
         if self.in_r and not self.plugin:
             return ""
         return json_digest([self.name, self.identity, None if self.in_r else python_digest()])[:32]
@@ -178,7 +178,7 @@ class Method(ABC):
         return replace(self, options=type(self.options)(**self.given | changes)) if changes else self
 
     def without_variance(self) -> Self:
-        """For the large draw that gives its own limit, where only the estimate counts."""
+        """The same method with no resampling, for a draw where only the estimate counts."""
         return self
 
     def former_defaults(self, release: str) -> dict[str, Any]:

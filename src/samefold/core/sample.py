@@ -48,7 +48,7 @@ class Sample:
 
     @property
     def outcome_range(self) -> float:
-        """It scales the tolerance of a match."""
+        """The outcome's largest value less its smallest, which scales the tolerance of a match."""
         return math.nan
 
     @property

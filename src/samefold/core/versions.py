@@ -16,7 +16,7 @@ def python_versions() -> dict[str, str]:
 
 @cache
 def own_source_digest() -> str:
-    """Python's code is loaded once in a process."""
+    """A digest of samefold's source. It is cached, as a process loads that source once."""
     return source_digest(PACKAGE.rglob("*.py"))
 
 

@@ -25,7 +25,7 @@ class FitKey(NamedTuple):
     method: str
 
 
-class Refits(NamedTuple):
+class Refitted(NamedTuple):
     results: pd.DataFrame  # with no truths, since a few samples test none
     fits: dict[FitKey, Fit]
     private: list[str]  # the texts that are withheld from `results`
@@ -40,7 +40,7 @@ def refit(
     stages: bool = False,
     withhold: bool = False,
     advance: Callable[[int], None] = lambda _: None,
-) -> Refits:
+) -> Refitted:
     """The fits in `known` are not made again. `withhold` keeps text that may quote real rows out of the results."""
     rows, fits, private = Rows(), dict[FitKey, Fit](), []
     by_name = {scenario.name: scenario for scenario in scenarios}
@@ -57,7 +57,7 @@ def refit(
             advance(1)
     bare: dict[str, Any] = {"law": None, "truth": {}, "own_limit": 0}
     without_truths = [replace(s, origin=s.origin.model_copy(update=bare)) for s in scenarios]
-    return Refits(results_table(rows.table(), without_truths), fits, private)
+    return Refitted(results_table(rows.table(), without_truths), fits, private)
 
 
 def declared_matches(comparisons: Sequence[Comparison], scenarios: Sequence[Scenario]) -> list[Comparison]:

@@ -26,7 +26,7 @@ _CODE = (".py", ".pyc", ".pyd", ".so", ".r")
 
 
 class Store:
-    """Records are in `.arrow` pieces. A `.json` piece is what a process had loaded, for the records that cite it.
+    """The finished fits of a run: records in `.arrow` pieces, and what their processes loaded in `.json` ones.
 
     The fits of users' code come in generations, since what changed them may be nothing that can be seen. A run
     uses one generation, which `samefold.execution.reuse` chooses. With no folder, nothing is read or written.

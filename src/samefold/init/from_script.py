@@ -132,7 +132,7 @@ def _seen_from(folder: Path, request: str) -> str:
 
 
 def _confirmed(outcome: Outcome, translation: Translation, script: Path, runs: Path) -> Outcome:
-    """A study that departs from its script says so itself, so that no run of it passes."""
+    """Run the study against the script's answers. If it departs, mark it so that no run of it passes."""
     assert outcome.study is not None
 
     def object_to(results: pd.DataFrame) -> list[str]:

@@ -14,7 +14,7 @@ OTHER_OUTCOME = "they seem to tell of other outcomes, or of how follow-up ended"
 
 
 def other_outcomes(columns: Sequence[Column]) -> dict[str, str]:
-    """Those named so, and those that have a value only where one of them happened, as a date of death has."""
+    """Columns named as outcomes, and those that have a value only after one, as a date of death has."""
     named = [
         c
         for c in columns
@@ -26,7 +26,7 @@ def other_outcomes(columns: Sequence[Column]) -> dict[str, str]:
 
 
 def measured_with(outcome: Column, columns: Sequence[Column]) -> dict[str, str]:
-    """Those that are missing where the outcome is, or whose names carry its year or wave."""
+    """Columns that are missing where the outcome is, or whose names carry its year or wave."""
     waves = [_numbers(column) for column in columns]
     own = max(_numbers(outcome), default=0)
     has_earlier_wave = any(0 < number < own for numbers in waves for number in numbers)
@@ -59,12 +59,12 @@ def other_follow_up(ended: Floats, columns: Sequence[Column]) -> dict[str, str]:
 
 
 def _numbers(column: Column) -> list[int]:
-    """Of two digits or more: W1 and W2 are two covariates, and wt71 and wt82 are one in two years."""
+    """The numbers of two digits or more in a name: wt71 and wt82 are one covariate in two years."""
     return [int(digits) for digits in re.findall(r"\d{2,4}", column.name)]
 
 
 def _lost_together(column: Column, outcome: Column) -> bool:
-    """Most who lack the outcome lack it too, and hardly anyone else does."""
+    """Whether a column is missing for most who lack the outcome, and for hardly anyone else."""
     if min(outcome.missing.sum(), (~outcome.missing).sum()) < _FEWEST_ROWS:
         return False
     return bool(

@@ -134,7 +134,7 @@ class _Timeline:
 
 
 def _starts_apart(subjects: Subjects, clock: Column) -> bool:
-    """Dates, ages or calendar years: some subjects' rows are over before others' have begun."""
+    """Whether some subjects' rows end before others' begin, as with dates, ages or calendar years."""
     latest_start = np.nanquantile(subjects.lowest(clock.values), 0.9)
     return clock.dated or bool(np.mean(subjects.highest(clock.values) < latest_start) > 0.25)
 

@@ -124,7 +124,7 @@ def _could_be_clock(subjects: Subjects, column: Column) -> bool:
 
 
 def _on_grid(subjects: Subjects, time: Column) -> bool:
-    """Nearly every subject starts at one value."""
+    """Whether nearly every subject's rows start at one value."""
     first = subjects.lowest(time.values)
     return bool(
         np.mean(first == np.nanmedian(first)) >= _NEARLY_ALL and len(subjects.successive[0]) >= len(first) / 4
@@ -132,7 +132,7 @@ def _on_grid(subjects: Subjects, time: Column) -> bool:
 
 
 def _is_ordered(subjects: Subjects, time: Column) -> bool:
-    """Rows of a cluster share an id too, but their values neither count up nor start alike."""
+    """Whether a column's values count up or start alike within an id, as times do and a cluster's do not."""
     before, after = subjects.successive
     counts_rows = len(time.distinct) == len(time.values) and bool((np.diff(time.values) > 0).all())
     rises = (
@@ -170,7 +170,7 @@ def _start_and_stop(subjects: Subjects, clocks: list[Column], stated: Column | N
 
 
 def _refuse_a_row_for_each_event(subjects: Subjects, columns: list[Column]) -> None:
-    """As survival's colon has: nothing differs between a subject's rows but a kind, a time and a status."""
+    """Refuse a table with a row for each kind of event, as survival's colon has."""
     sizes = np.bincount(subjects.of_row)
     if np.ptp(sizes) or sizes[0] > _MOST_KINDS or not subjects.id:
         return

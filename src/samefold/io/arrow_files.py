@@ -12,11 +12,11 @@ from samefold.core.errors import InputError
 from samefold.core.sample import Sample
 from samefold.io.columns import from_arrow, to_arrow
 
-Kind = TypeVar("Kind", bound=Sample)
+AnySample = TypeVar("AnySample", bound=Sample)
 
 
 def arrow_bytes(batches: Sequence[pa.RecordBatch]) -> bytes:
-    """Batches may lack columns, as when a rare dose is absent from one draw; these are left null."""
+    """The batches as one Arrow file. A column that a batch lacks, such as a rare dose's, is null there."""
     schema = pa.unify_schemas([batch.schema for batch in batches])
     sink = pa.BufferOutputStream()
     with pa.ipc.new_file(sink, schema) as writer:
@@ -28,7 +28,7 @@ def arrow_bytes(batches: Sequence[pa.RecordBatch]) -> bytes:
 
 
 def compressed_bytes(table: pa.Table) -> bytes:
-    """For what is kept, rather than handed to R."""
+    """A table as a compressed Arrow file, for storing. R is given uncompressed ones."""
     sink = pa.BufferOutputStream()
     with pa.ipc.new_file(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
         writer.write_table(table.combine_chunks())
@@ -65,7 +65,7 @@ def _merged(name: str, orders: Sequence[tuple[str, ...]]) -> list[str]:
         ) from None
 
 
-def share(samples: Sequence[Kind], path: Path) -> list[Kind]:
+def share(samples: Sequence[AnySample], path: Path) -> list[AnySample]:
     """Write the samples for R, and return them as read back from that file."""
     path.write_bytes(samples_bytes(samples))
     with pa.OSFile(str(path)) as source:
@@ -76,6 +76,6 @@ def share(samples: Sequence[Kind], path: Path) -> list[Kind]:
         ]
 
 
-def restore(batch: pa.RecordBatch, roles_from: Kind) -> Kind:
+def restore(batch: pa.RecordBatch, roles_from: AnySample) -> AnySample:
     """A sample with the values of `batch` and the roles of another."""
     return roles_from.with_values(*from_arrow(batch))

@@ -10,7 +10,7 @@ _MOST_SHOWN, _LONGEST = 6, 400
 
 
 class PrivateLog:
-    """It only grows, since a stored fit's message is nowhere else. With no folder, nothing is written."""
+    """The log of text that may quote rows. It only grows; with no folder, nothing is written."""
 
     def __init__(self, folder: Path | None) -> None:
         self.lines: list[str] = []  # those of this run
@@ -31,6 +31,6 @@ class PrivateLog:
 
 
 def brief(lines: Sequence[str]) -> list[str]:
-    """For a screen."""
+    """The first few lines, shortened, for a screen."""
     rest = [f"and {len(lines) - _MOST_SHOWN:,} more."] * (len(lines) > _MOST_SHOWN)
     return [line[:_LONGEST] + " …" * (len(line) > _LONGEST) for line in lines[:_MOST_SHOWN]] + rest

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from samefold.core.arrays import Floats
 from samefold.core.settings import Settings
-from samefold.laws.law import Columns, Law, Policy, bernoulli, chance, checked, planned
+from samefold.laws.law import History, Law, Policy, bernoulli, chance, checked, planned
 from samefold.laws.quadrature import NORMAL_EDGES, normal_density, split_rule
 
 
@@ -37,11 +37,11 @@ def _design(given: dict[str, Any]) -> _Design:
     return _DESIGNS[checked(Parameters, given).sizes]
 
 
-def _treatment(x: Columns) -> Floats:
+def _treatment(x: History) -> Floats:
     return np.asarray(expit(0.3 * x["W1"] + 0.6 * x["W2"]))
 
 
-def _outcome(design: _Design, x: Columns, a: Any, effect: Any, size: Any) -> Floats:
+def _outcome(design: _Design, x: History, a: Any, effect: Any, size: Any) -> Floats:
     cluster = np.take(design.on_effect, a) * effect + np.take(design.on_size, a) * (size - 10) / np.sqrt(24)
     return np.asarray(expit(-0.4 + 0.8 * a + 0.5 * x["W1"] + 0.3 * x["W2"] + cluster))
 
@@ -65,7 +65,7 @@ def _draw(n: int, rng: np.random.Generator, **given: Any) -> dict[str, Floats]:
 def _mean(policy: Policy, **given: Any) -> float | None:
     design = _design(given)
 
-    def decide(x: Columns) -> Floats:
+    def decide(x: History) -> Floats:
         return np.array([planned(policy, 0, {**x, "A": np.full_like(x["W1"], a)}) for a in (0, 1)])
 
     rule = split_rule(decide, {"W1": NORMAL_EDGES, "W2": NORMAL_EDGES})

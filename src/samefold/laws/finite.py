@@ -10,7 +10,7 @@ import numpy as np
 
 from samefold.core.arrays import Floats, Mask
 from samefold.core.errors import InputError
-from samefold.laws.law import Columns, Law, Parameters, Policy, checked, planned
+from samefold.laws.law import History, Law, Parameters, Policy, checked, planned
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Node:
     """A binomial variable. Follow-up ends at an `observed` node that is 0, or an `event` node that is 1."""
 
     name: str
-    probability: Callable[[Columns], Floats | float]
+    probability: Callable[[History], Floats | float]
     role: Literal["variable", "treatment", "observed", "event"] = "variable"
     size: int = 1
     # The event node of the visit before, whose value this one keeps once an event has ended follow-up.
@@ -97,7 +97,7 @@ class FiniteModel:
     nodes: tuple[Node, ...]
     risks: tuple[str, ...] = ()
     # The sampling weight: a history is kept with probability proportional to its inverse.
-    weight: Callable[[Columns], Floats] | None = None
+    weight: Callable[[History], Floats] | None = None
     # Whether samples carry the true treatment and observation probabilities, as "p" + the node's name.
     known_mechanism: bool = False
 

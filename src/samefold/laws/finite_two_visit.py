@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from samefold.core.arrays import Floats
 from samefold.core.settings import Settings
 from samefold.laws.finite import FiniteModel, Node, finite_law
-from samefold.laws.law import Columns
+from samefold.laws.law import History
 
 _PARENTS = ("W", "A1", "L2", "A2")
 _OUTCOME = [[[[1, 2], [2, 3]], [[2, 3], [3, 2]]], [[[2, 1], [3, 2]], [[1, 2], [2, 3]]]]
@@ -23,17 +23,17 @@ class Parameters(Settings):
     selection: Literal["baseline", "history"] = "baseline"
 
 
-def _quarters(entries: ArrayLike) -> Callable[[Columns], Floats]:
+def _quarters(entries: ArrayLike) -> Callable[[History], Floats]:
     """Probabilities in quarters, nested by W, A1, L2 and A2, as deep as they go."""
     table = np.asarray(entries, dtype=np.float64) / 4
     return lambda x: np.asarray(table[tuple(x[name].astype(int) for name in _PARENTS[: table.ndim])])
 
 
-def _baseline_weight(x: Columns) -> Floats:
+def _baseline_weight(x: History) -> Floats:
     return 1 / np.where(x["W"] == 1, 0.3, 0.9)
 
 
-def _history_weight(x: Columns) -> Floats:
+def _history_weight(x: History) -> Floats:
     return (
         1 + 0.5 * x["A1"] + 0.4 * (1 - x["C1"]) + np.nan_to_num(0.3 * x["L2"]) + np.nan_to_num(0.8 * x["Y"])
     )

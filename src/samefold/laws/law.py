@@ -10,13 +10,13 @@ from samefold.core.arrays import Floats
 from samefold.core.errors import InputError, listing
 from samefold.core.settings import Settings
 
-Columns = Mapping[str, Floats]
+History = Mapping[str, Floats]
 Parameters = TypeVar("Parameters", bound=Settings)
 
 # policy(visit, columns): the planned treatment at that visit (from 0), given the columns up to and
 # including that visit's treatment. Earlier treatments hold their planned values, and this visit's holds
 # its natural one. The result has one value per row; for a binary treatment it may be a probability.
-Policy = Callable[[int, Columns], Floats]
+Policy = Callable[[int, History], Floats]
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def checked(model: type[Parameters], given: Mapping[str, Any]) -> Parameters:
     return model.parse(given, "The law's parameters")
 
 
-def planned(policy: Policy, visit: int, columns: Columns) -> Floats:
+def planned(policy: Policy, visit: int, columns: History) -> Floats:
     """The policy's answer as one float per row."""
     rows = len(next(iter(columns.values())))
     return np.broadcast_to(np.asarray(policy(visit, columns), dtype=np.float64), rows)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from samefold.core.arrays import Floats
-from samefold.laws.law import Columns
+from samefold.laws.law import History
 
 # Every decision that a plan can take at these covariate values: one row per decision, one column per point.
-Decisions = Callable[[Columns], Floats]
+Decisions = Callable[[History], Floats]
 
 # Panels for a standard normal variable; about 1e-15 of its mass lies outside them.
 NORMAL_EDGES = (-8.0, -4.0, 0.0, 4.0, 8.0)

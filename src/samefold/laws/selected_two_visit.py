@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from samefold.core.arrays import Floats
-from samefold.laws.law import Columns, Law, NoParameters, Policy, bernoulli, chance, checked, planned
+from samefold.laws.law import History, Law, NoParameters, Policy, bernoulli, chance, checked, planned
 from samefold.laws.quadrature import NORMAL_EDGES, normal_density, split_rule
 
 _EDGES = {"W1": NORMAL_EDGES, "W2": NORMAL_EDGES, "L2": (-10, -6, -3, -1.5, 0, 1.5, 3, 6, 10)}
@@ -18,19 +18,19 @@ _KEPT_IF_POSITIVE, _KEPT_OTHERWISE = 0.3, 0.9
 _PAIRS = list(product((0, 1), repeat=2))
 
 
-def _first_treatment(x: Columns) -> Floats:
+def _first_treatment(x: History) -> Floats:
     return np.asarray(expit(0.3 * x["W1"] - 0.4 * x["W2"]))
 
 
-def _covariate_mean(x: Columns, a1: Floats | int) -> Floats:
+def _covariate_mean(x: History, a1: Floats | int) -> Floats:
     return 0.6 * x["W1"] + 0.9 * a1
 
 
-def _second_treatment(x: Columns, a1: Floats | int) -> Floats:
+def _second_treatment(x: History, a1: Floats | int) -> Floats:
     return np.asarray(expit(0.5 * x["L2"] + 0.6 * a1 - 0.2 * x["W2"]))
 
 
-def _outcome(x: Columns, a1: Floats | int, a2: Floats | int) -> Floats:
+def _outcome(x: History, a1: Floats | int, a2: Floats | int) -> Floats:
     covariates = 0.4 * x["L2"] + 0.3 * x["W1"] - 0.2 * x["W2"] + 0.5 * np.tanh(x["L2"])
     return np.asarray(expit(-0.4 + 0.5 * a1 + 0.8 * a2 + covariates))
 
@@ -58,7 +58,7 @@ def _draw(n: int, rng: np.random.Generator, **given: Any) -> dict[str, Floats]:
 def _mean(policy: Policy, **given: Any) -> float | None:
     checked(NoParameters, given)
 
-    def decide(x: Columns) -> Floats:
+    def decide(x: History) -> Floats:
         """The plan at each natural A1, and then at each pair of planned A1 and natural A2."""
         ones = np.ones_like(x["W1"])
         first = [planned(policy, 0, {"W1": x["W1"], "W2": x["W2"], "A1": a1 * ones}) for a1 in (0, 1)]

@@ -11,7 +11,7 @@ from scipy.special import expit
 from samefold.core.arrays import Floats
 from samefold.core.settings import Settings
 from samefold.laws.finite import FiniteModel, Node, finite_law
-from samefold.laws.law import Columns
+from samefold.laws.law import History
 
 _VISITS = (1, 2, 3)
 
@@ -22,7 +22,7 @@ class Parameters(Settings):
     overlap: Literal["good", "poor"] = "good"
 
 
-def _logistic(intercept: float, *terms: tuple[float, str]) -> Callable[[Columns], Floats]:
+def _logistic(intercept: float, *terms: tuple[float, str]) -> Callable[[History], Floats]:
     """A main-terms model. A term from before the first visit is zero."""
     return lambda x: expit(intercept + sum(slope * x.get(name, 0.0) for slope, name in terms))
 

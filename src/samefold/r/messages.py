@@ -61,7 +61,7 @@ class Request:
         return json.dumps(body, ensure_ascii=False).encode()
 
     def digest(self) -> str:
-        """Of the question: the same wherever the files are, and whether or not the stages are wanted.
+        """A digest of what R is asked: the same wherever the files are, with or without the stages.
 
         Users' fixtures hold these. An option that is empty counts as absent, so that adding one changes none.
         """

@@ -25,7 +25,7 @@ _HARMLESS = (
 
 
 class Receipts:
-    """Those of one R process, which reports each package once."""
+    """Checks the receipts in the replies of one R process, which reports each package only once."""
 
     def __init__(self, environment: REnvironment, scratch: Path) -> None:
         self._environment, self._scratch = environment, scratch
@@ -97,7 +97,7 @@ class Receipts:
                     self._named.update(re.findall(r"[\w.]+", path.read_text("latin-1")))
 
     def _loaded(self, requested: tuple[str, ...], dropped: bool) -> Loaded:
-        """A process serves several methods, so a fit is given the packages that its own ones need."""
+        """What one fit loaded: of the packages in a shared process, those that its own ones need."""
         if (requested, dropped) not in self._known:
             unasked = self._namespaces - self._needed_by(self._requested)
             used = self._needed_by([*requested, *unasked, *self._named & self._namespaces]) & self._namespaces

@@ -20,14 +20,14 @@ def adapters(runner: Path) -> list[str]:
 
 
 def code_digest(name: str, runner: Path) -> str:
-    """Of the code that makes an adapter's fit, without its comments and indentation."""
+    """A digest of the code that makes an adapter's fit, without its comments and indentation."""
     text = "\n".join((runner / file).read_text("utf-8") for file in (*_SHARED, f"adapters/{name}.R"))
     tokens = " ".join(token["code"] or token["end"] or "" for token in _TOKEN.finditer(text))
     return json_digest([line.strip() for line in tokens.splitlines() if line.strip()])
 
 
 def adapter_revisions() -> dict[str, str]:
-    """Read afresh, as every new R worker reads the adapters."""
+    """Each adapter's revision. Not cached, since every new R worker reads the adapters afresh."""
     runner = shipped("r_runner")
     known = json.loads((runner / "revisions.json").read_bytes())
     code = {name: code_digest(name, runner) for name in adapters(runner)}

@@ -57,7 +57,7 @@ class Draft:
 
 
 def printable(text: str) -> str:
-    """A line break in a column's name would otherwise end a comment, and start a setting."""
+    """Escape control characters. A line break in a column's name would end a comment, and start a setting."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 

@@ -75,7 +75,7 @@ class TableCell:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     header: list[str]
     rows: list[list[TableCell]]
     caption: str = ""
@@ -104,6 +104,6 @@ class Picture:
 class Block:
     title: str
     paragraphs: Sequence[str] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[TableBlock] = ()
     pictures: Sequence[Picture] = ()
     code: str | None = None

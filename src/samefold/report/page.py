@@ -9,7 +9,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from samefold.report import replicates, verdict_blocks
-from samefold.report.blocks import Block, Table, TableCell
+from samefold.report.blocks import Block, TableBlock, TableCell
 from samefold.report.wording import MARKS, show
 from samefold.verdicts import Margins, Verdicts
 from samefold.verdicts.cells import split_cells
@@ -30,7 +30,9 @@ class Section:
     code: str | None = None
 
     def block(self) -> Block:
-        return Block(self.title, self.paragraphs, [Table.of(table) for table in self.tables], code=self.code)
+        return Block(
+            self.title, self.paragraphs, [TableBlock.of(table) for table in self.tables], code=self.code
+        )
 
 
 def render(
@@ -57,7 +59,7 @@ def render(
         *(replicates.failures_and_warnings(fits) if fits is not None else ()),
     ]
     if verdicts and len(verdicts.diagnostics):
-        blocks.append(Block("Diagnostics", tables=[Table.of(verdicts.diagnostics, digits=3)]))
+        blocks.append(Block("Diagnostics", tables=[TableBlock.of(verdicts.diagnostics, digits=3)]))
     if any(settings.values()):
         blocks.append(Block("Resolved settings", tables=[_settings(settings)]))
     blocks += _provenance(provenance, verdicts, command)
@@ -88,13 +90,13 @@ def _monte_carlo(verdicts: Verdicts, fits: pd.DataFrame | None) -> Iterator[Bloc
     yield from verdict_blocks.properties(verdicts)
 
 
-def _settings(settings: Mapping[str, Mapping[str, Any]]) -> Table:
+def _settings(settings: Mapping[str, Mapping[str, Any]]) -> TableBlock:
     rows = []
     for option in dict.fromkeys(option for resolved in settings.values() for option in resolved):
         values = [show(resolved.get(option), _SETTING_DIGITS) for resolved in settings.values()]
         differs = "differs" if len(set(values) - {""}) > 1 else ""
         rows.append([TableCell(option, differs), *(TableCell(value or "–") for value in values)])
-    return Table(["option", *settings], rows)
+    return TableBlock(["option", *settings], rows)
 
 
 def _provenance(provenance: Mapping[str, Any], verdicts: Verdicts | None, command: str) -> list[Block]:
@@ -108,4 +110,4 @@ def _provenance(provenance: Mapping[str, Any], verdicts: Verdicts | None, comman
     if not rows and not command:
         return []
     paragraphs = ["This command reproduces the report:"] if command else []
-    return [Block("Provenance", paragraphs, [Table(["item", "value"], rows)], code=command)]
+    return [Block("Provenance", paragraphs, [TableBlock(["item", "value"], rows)], code=command)]

@@ -8,7 +8,7 @@ from samefold.core.errors import listing
 from samefold.core.fit import BUILT_INTERVAL
 from samefold.core.quotes import WITHHELD
 from samefold.report import plots
-from samefold.report.blocks import Block, Picture, Table
+from samefold.report.blocks import Block, Picture, TableBlock
 from samefold.report.wording import most_telling
 from samefold.verdicts import Verdicts
 from samefold.verdicts.accounting import failure_table, warning_table
@@ -33,7 +33,9 @@ def side_by_side(results: pd.DataFrame) -> Iterator[Block]:
     logged += [
         f"{listing(built)} gave no limits, so those shown are Wald's, from the standard error."
     ] * bool(built)
-    yield Block("Estimates", logged, [Table.of(table.rename(columns={"se": "standard error"}), digits=7)])
+    yield Block(
+        "Estimates", logged, [TableBlock.of(table.rename(columns={"se": "standard error"}), digits=7)]
+    )
 
 
 def bland_altman(verdicts: Verdicts, cells: Mapping[Key, Cell]) -> Iterator[Block]:
@@ -84,10 +86,10 @@ def failures_and_warnings(results: pd.DataFrame) -> Iterator[Block]:
     warnings = warning_table(results)
     tables, paragraphs = [], []
     if len(failures):
-        tables.append(Table.of(failures, "Lost fits, with the commonest message"))
+        tables.append(TableBlock.of(failures, "Lost fits, with the commonest message"))
     if len(warnings):
         commonest = f", the {_MOST_MESSAGES} commonest" if len(warnings) > _MOST_MESSAGES else ""
-        tables.append(Table.of(warnings.head(_MOST_MESSAGES), f"Warnings from usable fits{commonest}"))
+        tables.append(TableBlock.of(warnings.head(_MOST_MESSAGES), f"Warnings from usable fits{commonest}"))
     if absent := [word for word, rows in (("failed", failures), ("warned", warnings)) if rows.empty]:
         paragraphs.append(f"No fit {' or '.join(absent)}.")
     if results["message"].str.contains(WITHHELD, regex=False).any():

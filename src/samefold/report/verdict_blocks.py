@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 import pandas as pd
 
-from samefold.report.blocks import MOST_ROWS, Block, Gauge, Table, TableCell
+from samefold.report.blocks import MOST_ROWS, Block, Gauge, TableBlock, TableCell
 from samefold.report.wording import decimals, most_telling, show, split_labels, standing
 from samefold.verdicts import Verdicts
 from samefold.verdicts.design import restricted
 from samefold.verdicts.matching import GAP_COLUMNS, Quantity
 from samefold.verdicts.weighting import CONVENTIONS
 
-Columns = Callable[[pd.Series], dict[str, TableCell]]
+RowCells = Callable[[pd.Series], dict[str, TableCell]]
 _PAIR = ["subject", "reference", "scenario", "estimand"]
 _TITLES: dict[Quantity, str] = {
     "estimate": "estimate",
@@ -185,7 +185,7 @@ def properties(verdicts: Verdicts) -> Iterator[Block]:
         yield Block("Properties and their controls", [meaning], tables)
 
 
-def _table(frame: pd.DataFrame, labels: Sequence[str], columns: Columns, title: str = "") -> Table:
+def _table(frame: pd.DataFrame, labels: Sequence[str], columns: RowCells, title: str = "") -> TableBlock:
     """Labels share one column, and those that all rows have in common go into the caption."""
     varying, shared = split_labels(frame, labels)
     shown = most_telling(frame, MOST_ROWS) if "met" in frame else frame.head(MOST_ROWS)
@@ -195,7 +195,9 @@ def _table(frame: pd.DataFrame, labels: Sequence[str], columns: Columns, title: 
     ]
     header = [name for name in rows[0] if any(row[name].text or row[name].gauges for row in rows)]
     caption = ": ".join(filter(None, [title, shared]))
-    return Table(header, [[row[name] for name in header] for row in rows], caption, len(frame) - len(rows))
+    return TableBlock(
+        header, [[row[name] for name in header] for row in rows], caption, len(frame) - len(rows)
+    )
 
 
 def _gauges(verdicts: Verdicts, table: str) -> dict[int, list[Gauge]]:

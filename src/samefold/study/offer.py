@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from samefold.core.errors import InputError, suggest
-from samefold.core.layout import Generator, Layout
+from samefold.core.layout import BuiltInLaw, Layout
 from samefold.core.method import MethodKind
 from samefold.study.study_file import StudyFile, Table
 
@@ -20,7 +20,7 @@ class Catalogue:
     studies: Path  # the folder of the built-in ones
     methods: Mapping[str, MethodKind]
     plugins: Mapping[str, MethodKind]  # by the ending of the file's name
-    laws: Mapping[str, Generator]
+    laws: Mapping[str, BuiltInLaw]
     layout_keys: Sequence[str]  # of `[data]`
     # From the study, one of its variations and its `[data]`. What is wrong is added to the list.
     layout: Callable[[Any, Any, Table, list[str]], Layout | None]

@@ -9,7 +9,7 @@ from typing import Any
 
 from samefold.core import limits
 from samefold.core.errors import InputError, raise_problems, suggest
-from samefold.core.layout import Generator, Layout
+from samefold.core.layout import BuiltInLaw, Layout
 from samefold.core.method import Method, Plugin, find_plugin
 from samefold.core.seeds import stream
 from samefold.study.method_tables import make_methods
@@ -36,7 +36,7 @@ class Scenario:
         return self.origin.replicates
 
     @property
-    def law(self) -> Generator | None:
+    def law(self) -> BuiltInLaw | None:
         """A built-in one."""
         return self.catalogue.laws.get(self.origin.law or "")
 
@@ -167,7 +167,7 @@ def _scenario(
     return Scenario(name, stream, origin, layout, methods, study.folder, catalogue)
 
 
-def _origin(given: Table, folder: Path, laws: Mapping[str, Generator]) -> Origin:
+def _origin(given: Table, folder: Path, laws: Mapping[str, BuiltInLaw]) -> Origin:
     origin = Origin.parse(given, "data")
     limits.refuse_beyond(origin.replicates, limits.REPLICATES, "replicates", "Split the study by seed.")
     limits.refuse_beyond(max(origin.n or 0, origin.own_limit), limits.ROWS, "rows", "Lower `n`.")
@@ -182,7 +182,7 @@ def _origin(given: Table, folder: Path, laws: Mapping[str, Generator]) -> Origin
     return origin
 
 
-def _refuse_large_draws(law: Generator, n: int, parameters: Table) -> None:
+def _refuse_large_draws(law: BuiltInLaw, n: int, parameters: Table) -> None:
     """`n` may count clusters, or subjects with many rows each. A small draw shows how many."""
     if n > 10 * _PILOT:
         columns = law.draw(_PILOT, stream(0, "pilot"), **parameters)

@@ -171,7 +171,7 @@ def _average(cells: pd.DataFrame, column: str) -> pd.DataFrame:
 
 
 def _gate(cells: pd.DataFrame, gate: float) -> pd.DataFrame:
-    """A method with a cell that has no bias, for want of a limit or of any estimate, does not pass."""
+    """Whether each method is unbiased for its own limit. One with a cell that has no bias does not pass."""
     counts = (
         cells.assign(cells_over_gate=cells["bias"].abs() > gate, cells_unscored=cells["bias"].isna())
         .groupby(["group", "method", "estimand"], as_index=False)[

@@ -76,7 +76,7 @@ Route = Sequence[Clause]
 
 
 def above(bound: float) -> float:
-    """The floor of a strict inequality."""
+    """The next float above a value, which turns a strict inequality into a floor."""
     return math.nextafter(bound, math.inf)
 
 
@@ -170,7 +170,7 @@ class Ruling:
 
 
 def _growth(route: Route) -> float:
-    """One refuted clause settles a route; otherwise all of them have to hold."""
+    """By what factor the replicates must grow to settle a set of clauses, of which one can refute it."""
     doomed = [clause.growth for clause in route if not clause.promising]
     pending = [1.0 if clause.on_point else clause.growth for clause in route if not clause.holds]
     return min(doomed) if doomed else max(pending, default=math.nan)

@@ -41,7 +41,7 @@ def _listed(given: object) -> object:
 
 
 Band = Annotated[tuple[float, float], AfterValidator(_ordered)]
-Share = Annotated[float, Field(gt=0, lt=1)]
+Proportion = Annotated[float, Field(gt=0, lt=1)]
 Patterns = Annotated[tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
 Parts = Annotated[
     tuple[Part, ...],
@@ -64,22 +64,22 @@ def restricted(word: str, parts: tuple[Part, ...]) -> str:
 class Margins(Settings):
     """`[margins]`: every number that a Monte Carlo verdict depends on."""
 
-    confidence: Share = 0.99
-    nominal_coverage: Share = 0.95
+    confidence: Proportion = 0.99
+    nominal_coverage: Proportion = 0.95
     resamples: Annotated[int, Field(ge=1_000, le=100_000)] = 10_000
     lost_share: Annotated[float, Field(ge=0, lt=1)] = 0.01
 
     # Truth tests.
     bias: PositiveFloat = 0.25
-    coverage_floor: Share = 0.90
-    over_coverage: Share = 0.99
+    coverage_floor: Proportion = 0.90
+    over_coverage: Proportion = 0.99
     se_ratio: Band = (0.80, 1.20)
     width: Annotated[float, Field(gt=1)] = 1.5
 
     # Paired comparisons.
     similarity: PositiveFloat = 0.15
     rmse_ratio: Annotated[float, Field(gt=1)] = 1.10
-    coverage_shortfall: Share = 0.025
+    coverage_shortfall: Proportion = 0.025
     calibration_excess: PositiveFloat = 0.05
 
     # Property families.
@@ -87,12 +87,12 @@ class Margins(Settings):
     calibrated_se_ratio: Band = (0.93, 1.07)
     calibrated_coverage: Band = (0.92, 0.98)
     efficiency: Band = (0.90, 1.10)
-    shrinkage: Share = 0.70
+    shrinkage: Proportion = 0.70
     slope: Band = (-0.625, -0.375)
     excluded_slope: float = -0.25
     displacement: PositiveFloat = 0.25
-    type_i_error: Share = 0.10
-    power: Share = 0.80
+    type_i_error: Proportion = 0.10
+    power: Proportion = 0.80
 
     @property
     def digest(self) -> str:

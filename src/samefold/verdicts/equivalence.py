@@ -99,7 +99,7 @@ def paired_difference(first: Performance, second: Performance) -> Statistic:
 
 
 def _width(s: Performance, r: Performance) -> Clause:
-    """Too wide an interval is no fault of the subject's if the reference's is as wide."""
+    """The width leg: the subject's intervals are not too wide, unless the reference's are as wide."""
     narrow = s.narrow
     if r.width_ratio.point > narrow.ceiling:
         reference = narrow.statistic.point * r.median_width.point / np.float64(s.median_width.point)

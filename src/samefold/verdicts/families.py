@@ -42,7 +42,7 @@ def positive_route(declared: Property, p: Performance) -> Route:
 
 
 def control_routes(declared: Property, p: Performance) -> list[Route]:
-    """A control passes when it shows the fault that it was built to have."""
+    """The clauses by which a control passes: it must show the fault that it was built to have."""
     margins = p.margins
     match declared.family:
         case "double_robustness":

@@ -217,7 +217,7 @@ def _frame(name: str, rows: Iterable[Mapping[str, object]]) -> pd.DataFrame:
 
 
 def _truth_tests(truth: pd.DataFrame, properties: pd.DataFrame) -> pd.DataFrame:
-    """A scenario with property cells is judged by those, and its controls are meant to fail a truth test.
+    """A truth test for each cell with a truth. Where a scenario has property cells, those judge it.
 
     One sample says nothing about bias or coverage.
     """
@@ -239,7 +239,7 @@ def _take_legs(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _check_names(design: Design, keys: Sequence[Key]) -> None:
-    """A name or pattern that covers nothing would be a check that cannot fail."""
+    """Refuse a name or pattern that covers nothing, which would be a check that cannot fail."""
     problems = []
 
     def check(where: str, field: str, patterns: Iterable[str], among: Sequence[Key]) -> list[Key]:

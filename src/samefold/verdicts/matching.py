@@ -183,7 +183,7 @@ def _gaps(
 
 
 def _breakdowns(subject: Cell, reference: Cell, allowance: int) -> list[tuple[str, Mask]]:
-    """A few samples on which both estimators have no answer are none. An accident says nothing about the sample."""
+    """The replicates that rule out a match by failing, but for a few on which neither side has an answer."""
     sides = {"reference": reference, "subject": subject}
     empty = {side: ~np.isin(cell.status, ["ok", "numerical"]) for side, cell in sides.items()}
     shared = empty["subject"] & empty["reference"]

@@ -70,7 +70,7 @@ def find_pairs(comparison: Comparison, cells: Mapping[Key, Cell]) -> Pairing:
 
 
 def check_truths(pairs: list[tuple[Cell, Cell]]) -> None:
-    """Each side would be judged against its own truth, and any bias could then pass."""
+    """Refuse two sides with different truths, against which any bias could pass."""
     unequal = [
         str(one.key)
         for one, other in pairs

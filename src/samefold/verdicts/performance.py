@@ -124,7 +124,7 @@ class Performance:
 
     @property
     def narrow(self) -> Clause:
-        """Any interval covers if it is wide enough."""
+        """The clause that limits the intervals' width, since any interval covers if it is wide enough."""
         return Clause("width", "interval", self.width_ratio, ceiling=self.margins.width, on_point=True)
 
     @property

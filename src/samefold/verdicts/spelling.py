@@ -26,7 +26,7 @@ def check_spellings(comparison: Comparison, cells: Mapping[Key, Cell], alone: Se
 
 
 def _methods(comparison: Comparison, cells: Mapping[Key, Cell]) -> Iterator[tuple[str, str, str]]:
-    """A method that was fitted beside its lookalike on every replicate is another method."""
+    """Find methods whose names look alike. Two that were both fitted on every replicate are distinct."""
     sides = (comparison.subject, comparison.reference)
     by_plain = {plain_name(side): side for side in sides}
     for key, cell in cells.items():

@@ -50,7 +50,7 @@ def _measure_support(problem: Problem, plan: str, weights: Floats, modelled: boo
 
 
 def _check_count(problem: Problem, plan: str, follows: Mask) -> None:
-    """Targeting fits a lone follower exactly, so the influence curve shows none of its variance."""
+    """Withhold the interval of a plan with one follower, whom targeting fits exactly."""
     clusters = problem.units.clusters
     count = np.count_nonzero(follows if clusters is None else np.bincount(clusters[follows]))
     if count >= _FEWEST_FOLLOWERS:
@@ -65,7 +65,7 @@ def _check_count(problem: Problem, plan: str, follows: Mask) -> None:
 
 
 def _check_outcomes(problem: Problem, plan: str, follows: Mask) -> None:
-    """A risk of 0 comes out as rounding error, and a ratio with it as huge but seemingly precise."""
+    """Handle followers who all have one outcome. A risk of 0 would give a huge, seemingly precise ratio."""
     sample, outcome, inference = problem.sample, problem.course.outcome, problem.inference
     shared = outcome[follows.argmax()]
     if not follows.any() or np.count_nonzero(follows & (outcome != shared)):

@@ -12,7 +12,7 @@ from samefold.core.fit import Fit
 
 
 def survival_curve(sample: Cohort, options: CurveOptions, detail: bool = False) -> Fit:
-    """Each horizon is a fit of its own. The projection keeps its standard errors."""
+    """The risk at each horizon by a fit of its own, and its monotone projection with the same errors."""
     from scipy.optimize import isotonic_regression
 
     options = settle_options(options.estimator, sample, options)

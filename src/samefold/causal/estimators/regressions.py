@@ -122,7 +122,7 @@ class Regression:
 
 
 def require_treatment_in_regressions(problem: Problem) -> None:
-    """Without targeting, regressions that cannot tell two plans apart give them one mean, with no error at all."""
+    """Refuse regressions that omit the treatment. Untargeted, they give all plans one mean."""
     nodes, options = problem.nodes, problem.options
     if options.conventions or stratified(options, "outcome") or PREDICTIONS in problem.sample.tables:
         return

@@ -159,5 +159,5 @@ def held_out(problem: Problem, by_split: list[Prediction]) -> Prediction:
     return Prediction(problem.held_out(prediction.natural for prediction in by_split), planned)
 
 
-Estimator = Callable[[Problem, Mechanism], dict[str, Pass]]
-ESTIMATORS: dict[str, Estimator] = {"tmle": tmle, "sdr": sdr, "gcomp": gcomp, "ipw": ipw}
+Recursion = Callable[[Problem, Mechanism], dict[str, Pass]]
+ESTIMATORS: dict[str, Recursion] = {"tmle": tmle, "sdr": sdr, "gcomp": gcomp, "ipw": ipw}

@@ -62,7 +62,7 @@ def scikit_learn(estimator: Any, task: LearningTask) -> Model:
 
 
 def _classifies(model: Any) -> bool:
-    """`is_classifier` goes by the order of a class's bases, and misses those that are written the old way."""
+    """Whether an estimator is a classifier. `is_classifier` misses those written the old way."""
     if isinstance(model, Pipeline):
         return _classifies(model[-1])
     if isinstance(model, RegressorMixin):

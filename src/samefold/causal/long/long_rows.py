@@ -17,7 +17,7 @@ from samefold.io.reading.storage import one_array, require_readable
 
 
 class Records:
-    """Its methods add to `problems` and go on, so that one message can hold them all."""
+    """A long table's rows by subject. Its methods add to `problems` and go on, for one message of them all."""
 
     def __init__(self, table: pa.Table, layout: LongLayout) -> None:
         table = _usable_columns(table, layout)

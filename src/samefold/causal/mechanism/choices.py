@@ -25,7 +25,7 @@ def fit_choices(
     eligible: Mask,
     split: Split,
 ) -> ChoiceModel:
-    """A straight learner cannot fit a middle value against the rest, which lie on both sides of it."""
+    """Model a treatment with several values. A linear model cannot fit a middle value against the rest."""
     values, options = problem.sample.columns[node], problem.options
 
     def learn(choice: float, among: Mask) -> Model:

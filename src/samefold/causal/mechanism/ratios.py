@@ -47,7 +47,7 @@ class Mechanism:
         return self._propensities[stratum]
 
     def is_rule(self, plan: str) -> bool:
-        """The plan is a function of history, and its probability has been modelled."""
+        """Whether the plan is a function of history alone, and its probability has been modelled."""
         return not (
             self.modifies[plan] or self._classified(plan) or PREDICTIONS in self._problem.sample.tables
         )
@@ -111,7 +111,7 @@ class Mechanism:
         return self._looks_like_a_shift(plan) if reads_natural is None else reads_natural
 
     def _looks_like_a_shift(self, plan: str) -> bool:
-        """Values computed elsewhere that never move anyone to some treatment were made from the natural one.
+        """Whether a plan's columns prescribe some treatment only to those who have it already.
 
         A rule of history alone would have people off the plan at each value that it prescribes.
         """
@@ -137,7 +137,7 @@ class Mechanism:
         return unmodelled or problem.options.mechanism == "classifier"
 
     def _enumerated(self, plan: str) -> bool:
-        """The plan's answer is known for every natural value, and is always a value that someone has."""
+        """Whether the plan's answer is known for every natural value, and is always one that someone has."""
         sample = self._problem.sample
         if sample.modifies[plan] is None or any(len(visit.treatments) > 1 for visit in sample.nodes.visits):
             return False
@@ -149,7 +149,7 @@ class Mechanism:
 
 
 def _require_constant(problem: Problem, plan: str) -> None:
-    """Only of columns that give everyone the same treatment is it plain that they ignore the natural one."""
+    """Ask for `mtp`, unless a plan's columns give everyone the same treatment."""
     for visit, at_risk in zip(problem.nodes.visits, problem.course.at_risk, strict=True):
         if any(len(set(values[at_risk])) > 1 for values in problem.planned(plan, visit.treatments).values()):
             raise InputError(

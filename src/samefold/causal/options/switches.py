@@ -276,7 +276,7 @@ SWITCHES: dict[str, Switch] = {
 
 
 def meaning(options: type[Settings], name: str) -> str:
-    """As the model says it, or the nearest of its bases."""
+    """An option's description, from its model, a base of that model, or its switch."""
     fields = (
         getattr(model, "model_fields", {}).get(name)
         for model in options.__mro__

@@ -29,7 +29,7 @@ def in_python(learners: Any) -> bool:
 
 
 def in_r(learners: Any) -> bool:
-    """Any but the shared learners may load a package."""
+    """Whether any learner may load an R package of its own, as all but the shared ones may."""
     return any(name not in {*SHARED_LEARNERS, *SHARED_LEARNERS.values()} for name in _names(learners))
 
 

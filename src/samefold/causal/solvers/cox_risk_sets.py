@@ -34,7 +34,7 @@ class RiskSets:
 
     @classmethod
     def build(cls, start: Floats, stop: Floats, event: Mask, stratum: Ints, ties: Ties) -> Self:
-        """Strata are numbered from 0, and `start` may be minus infinity."""
+        """The risk sets of some rows. Strata are numbered from 0, and `start` may be minus infinity."""
         events = np.flatnonzero(event)
         if events.size == 0:
             raise FitError("There are no events, so no hazard can be estimated. Check the event column.")

@@ -12,7 +12,7 @@ from samefold.causal.solvers.cox import fit_cox, sandwich_se
 from samefold.causal.solvers.cox_risk_sets import RiskSets, Ties
 from samefold.causal.trials.trial_method import aliased_notes, wald
 from samefold.causal.visits.person_visits import model_columns
-from samefold.causal.visits.visit_checks import Levels, RowChecks, read_columns
+from samefold.causal.visits.visit_checks import LevelNames, RowChecks, read_columns
 from samefold.core import limits
 from samefold.core.arrays import Floats, Ints
 from samefold.core.errors import InputError, listing
@@ -172,7 +172,7 @@ def _codes(values: Floats | Ints) -> Ints:
     return np.unique(values, return_inverse=True)[1]
 
 
-def _terms(values: dict[str, Floats], levels: Levels) -> dict[str, Floats]:
+def _terms(values: dict[str, Floats], levels: LevelNames) -> dict[str, Floats]:
     """The design, in which a level's term names the level that it is compared with."""
     width = sum(len(levels[name]) - 1 if name in levels else 1 for name in values)
     limits.refuse_design(len(next(iter(values.values()))), width, "Use fewer covariates.")

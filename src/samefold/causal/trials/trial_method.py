@@ -89,7 +89,7 @@ class TrialMethod:
 
 
 def _check_arms(fit: Fit, visits: PersonVisits, stack: Stack, min_events: int) -> None:
-    """A sandwich or a bootstrap sees an arm's variance only in how its subjects differ."""
+    """Check that each arm has enough subjects and events for a sandwich or a bootstrap."""
     subjects, treated = visits.subject[stack.entry], visits.treated[stack.entry]
     for name, members in (("treated", treated), ("untreated", ~treated)):
         events = np.count_nonzero(np.bincount(subjects[members & stack.event]))

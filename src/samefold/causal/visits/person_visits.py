@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import model_validator
 
 from samefold.causal.visits.visit_bins import Bins, bin_event_times
-from samefold.causal.visits.visit_checks import Levels, RowChecks
+from samefold.causal.visits.visit_checks import LevelNames, RowChecks
 from samefold.core.arrays import Floats, Ints, Mask
 from samefold.core.errors import InputError, listing, suggest
 from samefold.core.settings import Settings
@@ -79,7 +79,7 @@ class PersonVisits:
     event: Mask
     treated: Mask
     covariates: dict[str, Floats]
-    levels: Levels
+    levels: LevelNames
     # The length of a visit in the data's own unit of time.
     width: float = 1.0
     # What binning did that an analyst should know.
@@ -124,7 +124,9 @@ class PersonVisits:
         return self.shared(("terms", chosen), lambda: model_columns(self.covariates, self.levels, chosen))
 
 
-def model_columns(columns: Mapping[str, Floats], levels: Levels, names: Sequence[str]) -> dict[str, Floats]:
+def model_columns(
+    columns: Mapping[str, Floats], levels: LevelNames, names: Sequence[str]
+) -> dict[str, Floats]:
     """Numeric columns as they are, and an indicator for each level of a categorical one but its first."""
     terms = {}
     for name in names:
@@ -135,7 +137,7 @@ def model_columns(columns: Mapping[str, Floats], levels: Levels, names: Sequence
     return terms
 
 
-def person_visits(columns: Mapping[str, Floats], levels: Levels, roles: VisitRoles) -> PersonVisits:
+def person_visits(columns: Mapping[str, Floats], levels: LevelNames, roles: VisitRoles) -> PersonVisits:
     """Check and order the rows. A categorical column holds codes from 0, and `levels` names them."""
     checks = RowChecks(columns, levels, roles.columns)
     labels = checks.complete(roles.subject, "subject")
@@ -239,7 +241,7 @@ def _binned(
     event: Mask,
     began: Floats,
     covariates: dict[str, Floats],
-    levels: Levels,
+    levels: LevelNames,
 ) -> PersonVisits:
     last = np.cumsum(np.bincount(subject)) - 1
     rows = bin_event_times(stop[last], event[last], began, bins)

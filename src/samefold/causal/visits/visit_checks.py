@@ -11,7 +11,7 @@ from samefold.core.errors import listing, raise_problems, suggest
 from samefold.io.columns import from_arrow, label_numbers, rows_text, values_of
 from samefold.io.reading import match_columns
 
-Levels = Mapping[str, tuple[str, ...]]
+LevelNames = Mapping[str, tuple[str, ...]]
 
 _SOURCE = "The data"
 _MOST_LEVELS = 200
@@ -19,7 +19,7 @@ _MOST_LEVELS = 200
 
 def read_columns(
     table: pa.Table, names: Sequence[str], any_unit: Sequence[str] = ()
-) -> tuple[Columns, Levels]:
+) -> tuple[Columns, LevelNames]:
     """`any_unit` are the columns that may hold dates or durations."""
     _require(names, table.column_names)
     refuse_dates(table, [name for name in names if name not in any_unit])
@@ -27,7 +27,7 @@ def read_columns(
 
 
 def refuse_dates(table: pa.Table, names: Sequence[str]) -> None:
-    """Follow-up has the user's own origin and unit, which a date's 1970 and a duration's seconds are not."""
+    """Refuse dates and durations as follow-up times, whose origin and unit are for the user to choose."""
     problems = [
         f"{name!r} holds dates or durations. Give a number, such as the days since each subject's entry."
         for name in match_columns(names, table.column_names).values()
@@ -44,7 +44,7 @@ def _require(needed: Sequence[str], present: Sequence[str]) -> None:
 class RowChecks:
     """Collects problems until `finish`, so that one message gives them all."""
 
-    def __init__(self, columns: Mapping[str, Floats], levels: Levels, needed: Sequence[str]) -> None:
+    def __init__(self, columns: Mapping[str, Floats], levels: LevelNames, needed: Sequence[str]) -> None:
         _require(needed, list(columns))
         self.columns, self.levels = columns, dict(levels)
         self.problems: list[str] = []

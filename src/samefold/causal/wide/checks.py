@@ -23,7 +23,7 @@ def not_binary(values: Floats) -> Mask:
 
 
 def spelling_problems(name: str, levels: Iterable[str]) -> Iterator[str]:
-    """Levels that differ only in case or spaces are nearly always one level, typed twice."""
+    """Find levels that differ only in case or spaces, which are nearly always one level typed twice."""
     first: dict[str, str] = {}
     for level in levels:
         other = first.setdefault("".join(level.casefold().split()), level)
@@ -75,7 +75,7 @@ def value_problems(columns: Columns, levels: Levels, nodes: Nodes, course: Cours
         if visit.observed:
             yield from _not_indicator(visit.observed, columns, nodes, course.at_risk[index], "still observed")
         yield from _event_problems(visit, index, columns, nodes, course, remedy)
-    yield from _certainty_problems(columns, levels, nodes, course)
+    yield from _deterministic_problems(columns, levels, nodes, course)
     yield from _design_problems(columns, nodes, course.reached[0])
 
 
@@ -140,7 +140,7 @@ def _probability_problems(
         )
 
 
-def _certainty_problems(columns: Columns, levels: Levels, nodes: Nodes, course: Course) -> Iterator[str]:
+def _deterministic_problems(columns: Columns, levels: Levels, nodes: Nodes, course: Course) -> Iterator[str]:
     for rule in nodes.deterministic:
         values = columns[rule.node]
         if rule.node == nodes.final_outcome:

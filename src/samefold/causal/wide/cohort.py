@@ -59,7 +59,7 @@ class Cohort(Sample):
         return [*(self.own_columns if every else self.nodes.roles), FOLD, RANK, *planned]
 
     def with_values(self, columns: Columns, levels: Levels) -> Self:
-        """A plan may use only some of a text treatment's levels, but shares its codes."""
+        """The sample with other values. A plan's column takes all the levels of its text treatment."""
         for name, treatment in replace(self, levels=levels).levels_from.items():
             codes = np.array([levels[treatment].index(level) for level in levels[name]], float)
             columns[name], levels[name] = values_of(columns[name], codes), levels[treatment]
@@ -106,7 +106,7 @@ class Cohort(Sample):
         return (0.0, 1.0) if self.binary_outcome else (float(np.nanmin(outcome)), float(np.nanmax(outcome)))
 
     def following(self, plan: str) -> Mask:
-        """By visit and row."""
+        """Which rows have followed the plan so far, by visit and row."""
         return np.array(list(followers(plan, self.columns, self.nodes, self.course)))
 
     def events(self, rows: Mask) -> Ints:

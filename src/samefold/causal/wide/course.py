@@ -29,12 +29,12 @@ def follow(columns: Columns, levels: Levels, nodes: Nodes) -> Course:
         rows = rows & present
         outcome[rows], known[rows], present[rows] = value, True, False
 
-    certainties = [
+    rules = [
         (visit_of(rule, nodes), rule) for rule in nodes.deterministic if rule.node == nodes.final_outcome
     ]
     for index, visit in enumerate(nodes.visits):
         reached[index] = present
-        for when, rule in certainties:
+        for when, rule in rules:
             if when == index:
                 settle(holds(rule, columns, levels), rule.value)
         at_risk[index], settled[index] = present, known
@@ -69,7 +69,7 @@ def visit_of(rule: Deterministic, nodes: Nodes) -> int:
 
 
 def erase_unobserved(columns: Columns, nodes: Nodes, course: Course) -> Columns:
-    """The one spelling of what follows censoring or an event, so that no package reads it its own way."""
+    """Blank whatever follows censoring or an event in one way, so that every package reads it alike."""
     columns = dict(columns)
     event = competing = np.zeros(len(course.outcome))
     for index, visit in enumerate(nodes.visits):

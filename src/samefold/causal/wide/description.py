@@ -5,10 +5,10 @@ import pandas as pd
 
 from samefold.causal.wide.checks import is_binary
 from samefold.causal.wide.cohort import Cohort
-from samefold.core.layout import Description
+from samefold.core.layout import SampleDescription
 
 
-def describe(sample: Cohort) -> Description:
+def describe(sample: Cohort) -> SampleDescription:
     nodes, course = sample.nodes, sample.course
     what = (
         f"risk of {nodes.final_outcome} by the end of visit {len(nodes.visits)}"
@@ -33,7 +33,7 @@ def describe(sample: Cohort) -> Description:
         counts.append(
             (f"unchanged by {plan}" if modifies else f"following {plan}", sample.following(plan).sum(axis=1))
         )
-    return Description([note], [pd.DataFrame(dict(counts)), columns])
+    return SampleDescription([note], [pd.DataFrame(dict(counts)), columns])
 
 
 def _kind(sample: Cohort, name: str) -> str:

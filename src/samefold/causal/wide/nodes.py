@@ -94,7 +94,7 @@ class Nodes(Settings):
 
     @model_serializer(mode="wrap")
     def _without_unused_recodings(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """A sample is recoded already, so a method that is sent its roles never sees these keys."""
+        """Leave the unset recoding keys out of a dump, since a sample is recoded before a method sees it."""
         return {key: value for key, value in serialize(self).items() if value or key not in RECODINGS}
 
     def _check_names(self) -> None:

@@ -21,7 +21,7 @@ from samefold.io.columns import label_numbers, rows_text
 NATURAL = "natural"
 _MOST_DOSES = 10  # an integer treatment with more values than this counts as continuous
 
-Step = float | str
+PlanStep = float | str
 
 
 class PlanTable(Settings):
@@ -52,7 +52,7 @@ def _step(given: Any) -> Any:
     return given
 
 
-Plan = Annotated[Step | list[Step] | PlanTable, PlainValidator(_plan)]
+Plan = Annotated[PlanStep | list[PlanStep] | PlanTable, PlainValidator(_plan)]
 
 
 def plan_column(plan: str, treatment: str, natural: float | None = None) -> str:

@@ -117,7 +117,7 @@ def select_columns(
 
 
 def _is_plain(frame: Any) -> bool:
-    """Laws return arrays of doubles, which need no conversion."""
+    """Whether the columns are arrays of doubles already, as a law's are, and need no conversion."""
     return (
         isinstance(frame, dict)
         and all(type(v) is np.ndarray and v.dtype == float and v.ndim == 1 for v in frame.values())

@@ -16,7 +16,7 @@ CACHE = Path("/opt/samefold/cache")
 
 
 def container_user() -> tuple[int, int]:
-    """The caller, so that results are theirs; but never root."""
+    """The user to run as: the caller, so that results are theirs, but never root."""
     return (os.getuid(), os.getgid()) if os.getuid() else (NOBODY, NOBODY)
 
 
@@ -35,7 +35,7 @@ def mounts(inputs: Iterable[Path], out: Path, cache: Path) -> list[dict[str, Any
 
 
 def check_out(out: Path) -> None:
-    """A mistyped --out must not be mounted writable, or lent, with all that it holds."""
+    """Refuse an --out that holds other things, which would be mounted writable with it."""
     has_files = out.is_file() or any(not path.name.startswith(".") for path in out.glob("*"))
     if has_files and read_manifest(out) is None:
         raise InputError(f"samefold did not write what is at {out}. Choose another folder with --out.")

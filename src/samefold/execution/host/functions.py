@@ -58,7 +58,7 @@ def fit(file: str, name: str, arguments: Mapping[str, Any], packed: Packed) -> R
 
 
 def draw(file: str, name: str, parameters: Mapping[str, Any], n: int, seed: int, stream: int) -> bytes:
-    """A law that fails has drawn no sample, and so stops the run."""
+    """Call a user's law, and return its sample as Arrow. One that fails stops the run."""
     law = f"The law {Path(file).name}:{name}"
     try:
         drawn = _call(Path(file), name, seed, n, np.random.default_rng(stream), **parameters)
@@ -109,7 +109,7 @@ def _call(file: Path, name: str, seed: int, /, *arguments: Any, **keywords: Any)
 
 @cache
 def _refuse_other_copies(search: tuple[str, ...]) -> None:
-    """These carry the sample, so they were loaded before the function could choose its own."""
+    """Refuse a search path with another numpy, pandas or pyarrow than the one that is loaded."""
     for library in (np, pd, pa):
         found = PathFinder.find_spec(library.__name__, list(search))
         if found and found.origin and not Path(found.origin).samefile(str(library.__file__)):

@@ -26,7 +26,7 @@ class Setup(NamedTuple):
 
 
 class _SourceLoader(machinery.SourceFileLoader):
-    """Cached bytecode misses an edit that keeps the size, made within a second."""
+    """Compiles from source each time. Cached bytecode misses a quick edit that keeps the file's size."""
 
     def get_code(self, fullname: str) -> CodeType:
         return self.source_to_code(self.get_data(self.path), self.path)

@@ -28,7 +28,7 @@ def is_standard(path: Path) -> bool:
 
 
 class Watch:
-    """From its making to the end of the process. What compiled code opens by itself is not seen."""
+    """Records the modules and files that this process loads, but not what compiled code opens by itself."""
 
     def __init__(self, folder: Path) -> None:
         self._opened = OpenedFiles(folder, [Path(tempfile.gettempdir())])

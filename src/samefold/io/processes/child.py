@@ -65,7 +65,7 @@ class Child:
 
     @property
     def alive(self) -> bool:
-        """One that died while idle is found here, and so costs no fit."""
+        """Whether the child still runs. Checked before a request, so that a death while idle costs no fit."""
         if self._process.poll() is not None:
             self.close()
         return not self._log.closed

@@ -50,7 +50,7 @@ def _rows(lines: Iterable[str], separator: str, job: Reading, strict: bool) -> I
 
 
 def _separator(top: list[str], job: Reading) -> str:
-    """The one that reveals the most expected names, and then the most rows of one width."""
+    """The separator that reveals the most expected names, and then the most rows of one width."""
 
     def evidence(separator: str) -> tuple[int, int]:
         rows = [cells for _, cells in not_blank(_rows(top, separator, job, strict=False)) if len(cells) > 1]

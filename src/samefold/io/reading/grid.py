@@ -71,7 +71,7 @@ def grid_table(rows: Iterable[Row], job: Reading, separator: str | None) -> pa.T
 
 
 def _refuse_totals(table: pa.Table, last_row: int, job: Reading) -> None:
-    """A sheet's row of sums would pass for one more subject."""
+    """Refuse a row of sums, which would pass for one more subject."""
 
     def is_sum(column: Any) -> bool:
         last, above = column[-1].as_py(), column[:-1]

@@ -67,7 +67,7 @@ def _assemble(lock: RLock, wanted: Mapping[str, PackageRequest]) -> REnvironment
 
 
 def _check_binaries(environment: REnvironment, binaries: Mapping[str, str | None]) -> None:
-    """conda's names are in lower case and its versions are its own, so confirm R's."""
+    """Confirm the installed names and versions as R spells them, which is not as conda does."""
     for name, version in binaries.items():
         request, package = PackageRequest(name, version), environment.packages.get(name)
         if package is None or not request.is_met_by(package.version):

@@ -12,7 +12,7 @@ from pathlib import Path
 from samefold.core.errors import RegistryError, SetupError
 from samefold.core.files import file_digest, shipped
 from samefold.r.environment import cache
-from samefold.r.environment.installed import Origin, REnvironment, last_words
+from samefold.r.environment.installed import PackageOrigin, REnvironment, last_words
 from samefold.r.environment.package_requests import PackageRequest
 from samefold.r.environment.progress import progress
 from samefold.r.environment.releases import Description, version_key
@@ -32,7 +32,7 @@ class PackageSource:
     description: Description
     folder: Path
     sha256: str
-    origin: Origin
+    origin: PackageOrigin
 
 
 @dataclass

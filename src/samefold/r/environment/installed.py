@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 
 from samefold.r.environment.releases import tree_digest
 
-Origin: TypeAlias = Literal["conda-forge", "CRAN", "local"]
+PackageOrigin: TypeAlias = Literal["conda-forge", "CRAN", "local"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class RPackage:
     version: str  # as its DESCRIPTION spells it
     path: Path
     sha256: str  # of the conda package, the CRAN tarball or the local folder's files
-    source: Origin
+    source: PackageOrigin
     installed_digest: str = field(default="", repr=False)  # of the files under `path`, when installed
 
 

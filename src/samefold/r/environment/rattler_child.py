@@ -90,7 +90,7 @@ def _record(build: dict[str, Any], base: str) -> rattler.RepoDataRecord:
 
 
 def exit_with_parent() -> None:
-    """An orphan would go on writing after its parent's lock was released."""
+    """End when the parent does, since an orphan would go on writing without the parent's lock."""
     sys.stdin.read()
     os._exit(1)
 

@@ -77,7 +77,7 @@ class Resolution:
 
 
 def check_dependencies(description: Description, versions: Mapping[str, str]) -> None:
-    """Refuse, because upgrading a package that nobody named would change numbers unseen."""
+    """Refuse a release whose dependencies are too old. Upgrading them would change numbers unseen."""
     for dependency in description.dependencies:
         version = versions["base"] if dependency.name == "R" else versions.get(dependency.name)
         if version and not dependency.accepts(version):

@@ -13,7 +13,7 @@ from samefold.causal.wide.formulas import parse_formula
 from samefold.causal.wide.nodes import Nodes
 from samefold.causal.wide.ordering import in_visits
 from samefold.core.errors import InputError
-from samefold.references.ltmle.deterministic import set_certainties
+from samefold.references.ltmle.deterministic import set_deterministic
 from samefold.references.ltmle.preset import PRESET
 from samefold.references.translation import (
     Answer,
@@ -63,7 +63,7 @@ def translate(record: CapturedCall) -> Translation:
         )
     _set_options(made, record)
     formulas = _formulas(record, nodes)
-    made.draft.set_option("formulas", set_certainties(made, record, nodes, formulas), "One for each visit.")
+    made.draft.set_option("formulas", set_deterministic(made, record, nodes, formulas), "One for each visit.")
     if record["msm"]:
         _set_working_model(made, record, nodes)
     else:
@@ -89,7 +89,7 @@ def _set_roles(made: Translation, record: CapturedCall) -> Nodes:
 
 
 def _set_known(made: Translation, record: CapturedCall, nodes: Nodes) -> None:
-    """ltmle takes probabilities under each plan. A row needs those of the plan that it has followed so far."""
+    """Turn ltmle's known probabilities, given by plan, into each row's under the plan it has followed."""
     if not record["known"]:
         return
     names = {}

@@ -16,7 +16,7 @@ from samefold.references.translation import CapturedCall, Refusal, Translation
 _MOST_VALUES = 5
 
 
-def set_certainties(
+def set_deterministic(
     made: Translation, record: CapturedCall, nodes: Nodes, formulas: dict[str, list[str]]
 ) -> dict[str, list[str]]:
     """Returns the formulas, written out if a condition needs a column that no model may see."""
@@ -115,7 +115,7 @@ def _flag(made: Translation, record: CapturedCall, node: str, rows: Mask) -> str
 
 
 def _unscaled(made: Translation, nodes: Nodes, value: float) -> float:
-    """ltmle's function speaks of the outcome scaled to lie within 0 and 1."""
+    """Back on the outcome's own scale, from the 0 to 1 scale that ltmle's function uses."""
     outcomes = [y for y in made.columns[nodes.final_outcome] if y is not None]
     own = (0, 1) if min(outcomes) >= 0 and max(outcomes) <= 1 else (min(outcomes), max(outcomes))
     low, high = made.draft.tables["methods.r"].get("outcome_range", own)
