@@ -104,7 +104,7 @@ class _RObject:
         return pc.if_else(self._declared_missing(values), None, values)
 
     def _declared_missing(self, values: Any) -> Any:
-        """Which rows hold a code that haven marks as missing, or labels with a word that the study lists in `missing`."""
+        """Which rows hold a code that haven marks as missing, or whose label the study lists in `missing`."""
         labels, listed, span = (self._attributes.get(name) for name in ("labels", "na_values", "na_range"))
         codes = listed._vector().to_pylist() if listed else []
         if labels and labels.texts("names"):
