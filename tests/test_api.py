@@ -86,6 +86,11 @@ def test_the_version_and_verify_are_at_the_top(tmp_path):
         sf.verify(tmp_path)
 
 
+def test_a_study_of_the_wrong_type_is_refused():
+    with pytest.raises(sf.InputError, match="The study is a dict"):
+        sf.run({"data": {}})
+
+
 @pytest.fixture(scope="module")
 def validator():
     schema = json.loads(schema_text())

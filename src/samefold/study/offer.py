@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -34,6 +35,10 @@ class Catalogue:
 
     def study_path(self, study: str | Path) -> Path:
         """A file, or else the built-in study of that name."""
+        if not isinstance(study, str | PathLike):
+            raise InputError(
+                f"The study is a {type(study).__name__}. Give a file's path, a built-in name or sf.Study(...)."
+            )
         if Path(study).is_file():
             return Path(study).resolve()
         if str(study) in self.built_in_studies:
