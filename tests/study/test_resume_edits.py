@@ -53,7 +53,8 @@ def test_an_edit_to_samefold_refits_only_its_own_side(tmp_path):
     # R's stored reply is read by today's Python.
     rewrite(package / "references" / "ltmle" / "adapter.py", "units < 100 else", "units < 999 else")
     finished(study, variables=variables)
-    assert refitted(before, after := written(tmp_path)) == {} and set(after.df[after.method == "r"]) == {199}
+    assert refitted(before, after := written(tmp_path)) == {"python": 1}
+    assert set(after.df[after.method == "r"]) == {199}
 
 
 @pytest.mark.r

@@ -18,9 +18,7 @@ Margin = Annotated[float, Field(ge=0, lt=0.5)]
 class Switch(NamedTuple):
     stage: str
     meaning: str
-    others: tuple[Any, ...] = Field(
-        default=(), description="Values that `explain` tries, besides the default and the presets'."
-    )
+    others: tuple[Any, ...] = ()  # that `explain` tries, besides the default and the presets'
 
 
 class Options(Settings):
