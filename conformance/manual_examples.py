@@ -27,7 +27,7 @@ for (page in arguments[-1]) tools::Rd2ex(page, file.path(arguments[1], sub("Rd$"
 def extract(folder: Path) -> dict[str, Path]:
     """A script for each page of the manuals whose examples call an estimator."""
     environment = ensure(pinned_sources())
-    sources = [Cran(environment).source(request).folder for request in pinned_requests().values()]
+    sources = [Cran(environment).source(pinned_requests()[name]).folder for name in pinned_sources()]
     pages = [page for source in sources for page in (source / "man").glob("*.Rd")]
     environment.execute("Rscript", ["-e", _EXTRACT, folder, *pages]).check_returncode()
     scripts = {path.stem: path for path in sorted(folder.glob("*.R")) if _CALL.search(path.read_text())}

@@ -21,9 +21,10 @@ from samefold.core.files import shipped
 from samefold.execution.refitting import FitKey, refit
 from samefold.execution.workers import Workers
 from samefold.io.processes.scratch import Scratch
-from samefold.r.environment import REnvironment, ensure, pinned_sources
+from samefold.r.environment import REnvironment, ensure, pinned_sources, with_on_demand
 from samefold.r.messages import Reply, Request
 from samefold.r.receipts import Receipts
+from samefold.study.declaration import RSetup
 
 _RESTART = "Restart Python, or use `samefold.run`, whose R runs in processes of its own."
 _LOAD_ADAPTERS = """function(path) {
@@ -70,7 +71,7 @@ class EmbeddedR:
 
 
 def engine(packages: Sequence[str] = ()) -> EmbeddedR:
-    """This process's R: every pinned package, with `packages` laid over them. It starts on first use."""
+    """This process's R: lmtp and ltmle, with `packages` laid over them. It starts on first use."""
     global _embedded
     if _embedded is None and find_spec("rpy2") is None:
         raise SetupError(
@@ -88,6 +89,10 @@ def engine(packages: Sequence[str] = ()) -> EmbeddedR:
     return _embedded
 
 
+def _engine_for(setup: RSetup) -> EmbeddedR:
+    return engine(with_on_demand(setup.needs, setup.requests))
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class LiveRun(Run):
     def r_fits(self, method: str, replicate: int = 0, scenario: str | None = None) -> list[Any]:
@@ -100,7 +105,7 @@ class LiveRun(Run):
         if not having:
             names = [name for own, methods in in_r.items() if scenario in (None, own) for name in methods]
             raise InputError(f"There is no R method {method!r}. {suggest(method, names)}")
-        chosen, r = having[0].narrowed([method]), engine(declaration.setup.requests)
+        chosen, r = having[0].narrowed([method]), _engine_for(declaration.setup)
         if replicate not in range(chosen.replicates):
             raise InputError(f"There is no replicate {replicate}. Choose from 0 to {chosen.replicates - 1}.")
         with Workers(declaration.setup, r) as workers:
@@ -123,7 +128,7 @@ def run(
 ) -> LiveRun:
     """As `samefold.run`, with R in this process. It writes nothing."""
     declaration = declare(study, replicates=replicates, seed=seed, r=r, only=only)
-    embedded = engine(declaration.setup.requests)
+    embedded = _engine_for(declaration.setup)
     return LiveRun(**vars(run_study(declaration, None, engine=embedded, quiet=quiet)))
 
 

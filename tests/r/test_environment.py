@@ -12,7 +12,15 @@ from typer.testing import CliRunner
 from samefold.cli.env import app
 from samefold.core.errors import RegistryError, SetupError
 from samefold.core.files import file_digest
-from samefold.r.environment import cache, ensure, latest, package_requests, pinned_sources, planned_versions
+from samefold.r.environment import (
+    cache,
+    ensure,
+    latest,
+    on_demand_pins,
+    package_requests,
+    pinned_sources,
+    planned_versions,
+)
 
 pytestmark = pytest.mark.r
 
@@ -63,7 +71,8 @@ def evaluate(environment, expression):
 
 def test_r_sees_exactly_the_planned_packages():
     environment = ensure(pinned_sources())
-    assert {name: p.version for name, p in environment.packages.items()} == planned_versions()
+    planned = {name: version for name, version in planned_versions().items() if name not in on_demand_pins()}
+    assert {name: p.version for name, p in environment.packages.items()} == planned
     seen = "p <- installed.packages(); p <- p[!duplicated(p[, 1]), ]; file.path(p[, 2], p[, 1], p[, 3])"
     assert set(evaluate(environment, f"{{{seen}}}").split()) == {
         f"{p.path}/{p.version}" for p in environment.packages.values()

@@ -71,6 +71,19 @@ def test_locks_are_in_step_with_what_is_declared():
         assert {spec.split()[0] for spec in specs} <= locked, "run `samefold env lock`"
 
 
+def test_a_package_on_demand_only_adds_builds_and_only_when_named():
+    wanted = tomllib.loads((shipped("containers") / "pins.toml").read_text())["r"]["on_demand"]
+    base, pinned = locks.r_lock()["builds"], locks.on_demand_pins()
+    assert locks.builds_for(["lmtp", "ltmle", "glmnet"]) == base
+    assert wanted.keys() == pinned.keys() and wanted.keys().isdisjoint(pins()["cran"])
+    together = locks.builds_for(pinned)
+    for name, pin in pinned.items():
+        assert pin["version"] == wanted[name]["version"] == planned_versions()[name]
+        assert set(wanted[name]["conda"]) <= {build["name"] for build in locks.builds_for([name])}
+        assert all(build in together for build in [*base, *pin["builds"]])
+    assert "glmnet" in planned_versions(["tmle"]) and "glmnet" not in planned_versions(["glmnet"])
+
+
 def test_importing_loads_no_installer_and_no_numerical_library():
     code = "import sys, samefold.cli.env; print(sorted({'rattler', 'numpy', 'pyarrow'} & set(sys.modules)))"
     assert subprocess.check_output([Path(sys.executable), "-c", code], text=True) == "[]\n"

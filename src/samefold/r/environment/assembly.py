@@ -11,7 +11,7 @@ from samefold.r.environment import cache, conda
 from samefold.r.environment.cran import Cran
 from samefold.r.environment.installation import check_loading, install_r, lay_over
 from samefold.r.environment.installed import REnvironment, RPackage
-from samefold.r.environment.locks import RLock, builds_digest, r_lock
+from samefold.r.environment.locks import Build, builds_digest, builds_for
 from samefold.r.environment.package_requests import PackageRequest, parse_requests, pinned_requests
 from samefold.r.environment.resolution import Resolution, check_dependencies
 
@@ -21,13 +21,14 @@ def ensure(needs: Iterable[str], requests: Iterable[str] = ()) -> REnvironment:
 
     Whatever is missing is installed. Otherwise this only reads a few small files.
     """
-    lock, needs = r_lock(), sorted(needs)
+    needs = sorted(needs)
     wanted = {name: pin for name, pin in pinned_requests().items() if name in needs} | parse_requests(
         requests
     )
-    key = json_digest([builds_digest(lock["builds"]), sorted(r.identity() for r in wanted.values())])
+    locked = builds_for(wanted)
+    key = json_digest([builds_digest(locked), sorted(r.identity() for r in wanted.values())])
     folder = cache.entry("environments", key[:16])
-    environment = _restore(cache.build_once(folder, lambda: _record(_assemble(lock, wanted))))
+    environment = _restore(cache.build_once(folder, lambda: _record(_assemble(locked, wanted))))
     if not all(package.path.is_dir() for package in environment.packages.values()):
         raise SetupError(
             f"Part of the R environment in {cache.home()} was deleted or moved. "
@@ -39,14 +40,14 @@ def ensure(needs: Iterable[str], requests: Iterable[str] = ()) -> REnvironment:
     return environment
 
 
-def _assemble(lock: RLock, wanted: Mapping[str, PackageRequest]) -> REnvironment:
-    environment = install_r(lock["builds"])
+def _assemble(locked: list[Build], wanted: Mapping[str, PackageRequest]) -> REnvironment:
+    environment = install_r(locked)
     resolution = Resolution(Cran(environment), wanted)
     for name in sorted(wanted):
         resolution.add(name)
     if resolution.binaries:
         try:
-            builds = conda.with_packages(lock["builds"], resolution.binaries)
+            builds = conda.with_packages(locked, resolution.binaries)
         except SetupError as error:
             raise type(error)("\n".join([*resolution.not_on_cran, str(error)])) from error
         environment = install_r(builds)

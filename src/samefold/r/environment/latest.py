@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from samefold.r.environment import conda
 from samefold.r.environment.assembly import ensure
 from samefold.r.environment.cran import Cran
-from samefold.r.environment.locks import r_lock
+from samefold.r.environment.locks import Build, builds_for
 from samefold.r.environment.package_requests import planned_versions
 from samefold.r.environment.releases import Description, version_key
 
@@ -27,7 +27,8 @@ class Latest:
 
 def latest(packages: Iterable[str]) -> Latest:
     """Today's releases of `packages`, and of the packages that they compute with."""
-    named, pinned, environment = list(packages), planned_versions(), ensure([])
+    named, environment = list(packages), ensure([])
+    pinned = planned_versions(named)
     on_cran = Cran(environment).current(named)
     part_of_r = {
         name for name, p in environment.packages.items() if p.sha256 == environment.packages["base"].sha256
@@ -41,7 +42,7 @@ def latest(packages: Iterable[str]) -> Latest:
             held_back[name] = f"CRAN has no current release for R {environment.r_version}"
         elif name in pinned and version_key(release.version) == version_key(pinned[name]):
             current[name] = pinned[name]
-        elif release.compiled and not _is_built(release, upgrades.values()):
+        elif release.compiled and not _is_built(release, upgrades.values(), builds_for(named)):
             held_back[name] = f"{release} has compiled code, and conda-forge has no build of it for this R"
         else:
             upgrades[name] = release
@@ -61,10 +62,10 @@ def _followed(named: list[str], on_cran: Mapping[str, Description], pinned: Mapp
     return names
 
 
-def _is_built(release: Description, upgrades: Iterable[Description]) -> bool:
+def _is_built(release: Description, upgrades: Iterable[Description], locked: list[Build]) -> bool:
     versions = {other.name: other.version for other in [*upgrades, release] if other.compiled}
     try:
-        conda.with_packages(r_lock()["builds"], versions)
+        conda.with_packages(locked, versions)
     except (conda.NoBuildError, conda.ConflictError):
         return False
     return True

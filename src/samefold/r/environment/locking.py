@@ -13,7 +13,7 @@ from samefold.core.files import shipped, write_atomically
 from samefold.r.environment import conda
 from samefold.r.environment.cran import Cran
 from samefold.r.environment.installation import install_r
-from samefold.r.environment.locks import REFERENCE_PLATFORM, lock_file, this_platform
+from samefold.r.environment.locks import REFERENCE_PLATFORM, Build, lock_file, this_platform
 from samefold.r.environment.package_requests import PackageRequest, pinned_requests
 
 
@@ -30,6 +30,7 @@ def write_locks() -> list[Path]:
         "cran": {
             name: _source_pin(Cran(r), PackageRequest(name, v)) for name, v in wanted["r"]["cran"].items()
         },
+        f"on-demand-{platform}": _on_demand_lock(wanted["r"]["on_demand"], builds),
     }
     if platform == REFERENCE_PLATFORM:
         container = wanted["container"]
@@ -53,7 +54,22 @@ def python_specs(conda_names: Mapping[str, str]) -> list[str]:
     return [f"{conda_names.get(match[1], match[1])} {match[2]}" for match in matches]
 
 
-def _source_pin(cran: Cran, request: PackageRequest) -> dict[str, str]:
+def _on_demand_lock(wanted: Mapping[str, Any], locked: list[Build]) -> dict[str, Any]:
+    """Each package is solved beside those before it, so that one study can use them all."""
+    r, platform, kept, lock = install_r(locked), this_platform(), list(locked), {}
+    names = {build["name"] for build in locked}
+    for name, pin in wanted.items():
+        added = [build for build in conda.solve(pin["conda"], platform, kept) if build["name"] not in names]
+        kept += added
+        packages = install_r([*locked, *added]).packages
+        lock[name] = _source_pin(Cran(r), PackageRequest(name, pin["version"])) | {
+            "versions": {other: p.version for other, p in packages.items() if other not in r.packages},
+            "builds": added,
+        }
+    return lock
+
+
+def _source_pin(cran: Cran, request: PackageRequest) -> dict[str, Any]:
     """A release that was pinned before must still have the same hash."""
     before = pinned_requests().get(request.name)
     source = cran.source(before if before and request.is_met_by(before.version or "") else request)

@@ -3,7 +3,7 @@
 import json
 import platform
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -36,6 +36,10 @@ class SourcePin(TypedDict):
     sha256: str
 
 
+class OnDemandPin(SourcePin, RLock):
+    """A source release, with the builds that it needs beyond the lock of R."""
+
+
 def this_platform() -> str:
     """conda's name for this machine's platform."""
     system = {"darwin": "osx", "win32": "win"}.get(sys.platform, sys.platform)
@@ -62,9 +66,24 @@ def r_lock() -> RLock:
     return lock
 
 
+def _nearest_lock(kind: str) -> Any:
+    own = f"{kind}-{this_platform()}"
+    return read_lock(own if lock_file(own).is_file() else f"{kind}-{REFERENCE_PLATFORM}")
+
+
 def locked_versions() -> dict[str, str]:
-    own = f"r-{this_platform()}"
-    return dict(read_lock(own if lock_file(own).is_file() else f"r-{REFERENCE_PLATFORM}")["versions"])
+    return dict(_nearest_lock("r")["versions"])
+
+
+def on_demand_pins() -> dict[str, OnDemandPin]:
+    """The releases that only a study which names them installs, so that no other environment holds their builds."""
+    return dict(_nearest_lock("on-demand"))
+
+
+def builds_for(packages: Collection[str]) -> list[Build]:
+    """The locked builds, with those that `packages` add."""
+    added = [build for name, pin in on_demand_pins().items() if name in packages for build in pin["builds"]]
+    return list({build["name"]: build for build in [*r_lock()["builds"], *added]}.values())
 
 
 def pinned_sources() -> dict[str, SourcePin]:

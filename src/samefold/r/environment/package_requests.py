@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from samefold.core.errors import SetupError
-from samefold.r.environment.locks import locked_versions, pinned_sources
+from samefold.r.environment.locks import locked_versions, on_demand_pins, pinned_sources
 from samefold.r.environment.releases import NAME, VERSION, Description, tree_digest, version_key
 
 
@@ -31,7 +31,7 @@ class PackageRequest:
 def pinned_requests() -> dict[str, PackageRequest]:
     return {
         name: PackageRequest(name, pin["version"], sha256=pin["sha256"])
-        for name, pin in pinned_sources().items()
+        for name, pin in {**pinned_sources(), **on_demand_pins()}.items()
     }
 
 
@@ -55,11 +55,18 @@ def planned_versions(requests: Iterable[str] = ()) -> dict[str, str]:
     No package changes version unless a request names it, so the locks and the requests are enough.
     Packages that neither gives a version are left out.
     """
-    versions = locked_versions()
-    for name, request in (pinned_requests() | parse_requests(requests)).items():
+    versions, wanted = locked_versions(), parse_requests(requests)
+    for name, pin in on_demand_pins().items():
+        versions |= pin["versions"] if name in wanted else {}
+    for name, request in (pinned_requests() | wanted).items():
         if request.version and not (name in versions and request.is_met_by(versions[name])):
             versions[name] = request.version
     return versions
+
+
+def with_on_demand(needs: Iterable[str], requests: Iterable[str]) -> list[str]:
+    """For an environment that is made with every other pin: `requests`, and those of `needs` that it would lack."""
+    return [*(name for name in needs if name in on_demand_pins()), *requests]
 
 
 def anchored(request: str, base: Path) -> str:
