@@ -35,9 +35,22 @@ DOSES = {
     "roles": {"baseline": ["W1", "W2"], "treatment": "A", "outcome": "Y", "folds": 2},
     "plans": {"a": "min(A + 1, 2)"},
 }
+ONE_VISIT = {
+    "frame": cohort(30, law="clustered"),
+    "roles": {"baseline": ["W1", "W2"], "treatment": "A", "outcome": "Y", "folds": 2},
+    "plans": {"a": 0, "b": 1},
+}
+DRTMLE = {"use": "dr_tmle", "conventions": "drtmle"}
 # For each switch: its other value, the options that both sides share, and data on which it matters.
 FLIPS = {
     "cross_fit": (False, LMTP, {"roles": FOLDED}),
+    "cross_fit_mechanism": (False, LMTP, {"roles": FOLDED}),
+    "bound_rows": ("observed", {"variance": "ic"}, {"frame": cohort(120)}),
+    "ensemble_weights": ("all", {"learners": {"outcome": ["glm", "mean"]}, "variance": "ic"}, ONE_VISIT),
+    "centred_odds_ratio": (False, LTMLE, WEIGHTED | {"contrasts": ["odds_ratio"]}),
+    "dr_targeting": ("joint", DRTMLE, ONE_VISIT),
+    "dr_rounds": (1, DRTMLE, ONE_VISIT),
+    "clip_reduced": (True, DRTMLE, ONE_VISIT),
     "mechanism": ("propensity", LMTP, {"roles": FOLDED}),
     "multinomial": (True, LMTP | {"mechanism": "propensity"}, DOSES),
     "calibrate": (

@@ -34,6 +34,10 @@ _FEWEST_FOR_BOUND = 50  # below this the bound would near the mean probability i
 Value = TypeVar("Value", bound=np.generic)
 
 
+def _adaptive_bound(rows: int, share: float = 1.0) -> float:
+    return 5 * share / (math.sqrt(rows) * math.log(rows))
+
+
 class Split(NamedTuple):
     """Rows to fit on, and rows to keep predictions for. In-sample, both are every row."""
 
@@ -89,6 +93,9 @@ class Problem:
         A plan that fewer follow has small probabilities throughout, and that bound would flatten them all. So
         it is taken for twice as many rows as the rarest plan has followers, and scaled to their share.
         """
+        if self.options.bound_rows != "followers":
+            rows = len(self.sample) if self.options.bound_rows == "all" else np.isfinite(self.outcome).sum()
+            return _adaptive_bound(max(int(rows), 2))
         if self.all_known:
             return _BARELY_POSITIVE
         rows = size = len(self.sample)
@@ -96,7 +103,7 @@ class Problem:
             if self.sample.modifies[plan] is False or self.options.mtp is False:
                 size = min(size, 2 * int(np.count_nonzero(self.follows_throughout(plan))))
         size = max(size, _FEWEST_FOR_BOUND)
-        return 5 * min(size / rows, 1.0) / (math.sqrt(size) * math.log(size))
+        return _adaptive_bound(size, min(size / rows, 1.0))
 
     @cached_property
     def all_known(self) -> bool:
@@ -169,6 +176,8 @@ class Problem:
             self.options,
             self.sample.seed,
         )
+        if kind == "outcome" and self.options.ensemble_weights == "all":
+            task = task._replace(ensemble_rows=rows_where(eligible))
         model = self._learners[kind](task)
         if model.diverged:
             self.fault("diverged_regression")
@@ -184,6 +193,12 @@ class Problem:
         for split, predictions in zip(self.splits, by_split, strict=True):
             values[split.held_out] = predictions[split.held_out]
         return values
+
+    def in_sample(self) -> "Problem":
+        """The same problem and fit, for models that are not cross-fitted."""
+        whole = copy(self)
+        whole.splits, whole.inference = [Split(self.everyone, slice(None))], self.inference
+        return whole
 
     def quietly(self) -> "Problem":
         """The same problem for side calculations, whose notes and faults are not the fit's."""

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from samefold.causal.estimators.curves import survival_curve
-from samefold.causal.estimators.dr_tmle import DrOptions, dr_tmle
+from samefold.causal.estimators.dr_tmle import dr_tmle
 from samefold.causal.estimators.means import fit_means
 from samefold.causal.estimators.msm import msm
 from samefold.causal.estimators.point import (
@@ -49,7 +49,7 @@ PYTHON_METHODS = {
     "point_tmle": Estimator(PointOptions, point_tmle),
     "cv_tmle": Estimator(CrossFittedOptions, point_tmle),
     "fold_cv_tmle": Estimator(CrossFittedOptions, fold_cv_tmle),
-    "dr_tmle": Estimator(DrOptions, dr_tmle),
+    "dr_tmle": Estimator(CrossFittedOptions, dr_tmle),
     **{
         name: Estimator(m.options, partial(_trial, m), m.target, VisitSample)
         for name, m in TRIAL_METHODS.items()

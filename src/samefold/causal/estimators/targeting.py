@@ -67,8 +67,7 @@ class Targeting:
 
     @cached_property
     def _inverse(self) -> Floats:
-        propensities = self._mechanism.propensities(self._plan, needed_by='`fluctuation = "covariate"`')
-        return 1 / propensities.under_plan(self._plan)[1]
+        return 1 / self._mechanism.following(self._plan, needed_by='`fluctuation = "covariate"`')
 
 
 def joint_fluctuation(

@@ -115,7 +115,7 @@ class Inference:
 
         `least` gives a second standard error for a combination of means; the larger counts.
         """
-        curves = {plan: self._curve(mean) for plan, mean in means.items()}
+        curves = {plan: self._curve(mean, self.options.centred) for plan, mean in means.items()}
         left_out = dict(zip(means, refits.estimates, strict=True)) if refits else {}
         spreads: dict[str, Spread] = {}  # of the means, which come first
         unseen: dict[str, float] = {}
@@ -123,6 +123,8 @@ class Inference:
         for position, estimand in enumerate(estimands(list(means), sample.contrasts, suffix)):
             value, slopes = _linearise(estimand, means)
             curve = _combine(slopes, curves)
+            if estimand.kind == "odds_ratio" and not self.options.centred_odds_ratio:
+                curve = _combine(slopes, {plan: self._curve(means[plan], False) for plan in slopes})
             if errors is not None:
                 se = errors[position]
             elif refits:
@@ -189,8 +191,8 @@ class Inference:
         risk = min(max(risk, one_event), 1 - one_event)
         return max(risk * (1 - risk) / support.rows - se**2, 0.0)
 
-    def _curve(self, mean: Mean) -> Floats:
-        return self.units.weights * (mean.values - (mean.estimate if self.options.centred else mean.origin))
+    def _curve(self, mean: Mean, centred: bool) -> Floats:
+        return self.units.weights * (mean.values - (mean.estimate if centred else mean.origin))
 
     def _jackknife(self, estimand: Estimand, value: float, curve: Floats) -> tuple[float, float]:
         moves = self.units.moves(curve)

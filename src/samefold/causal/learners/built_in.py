@@ -26,6 +26,7 @@ class LearningTask(NamedTuple):
     ranks: Floats  # for inner folds
     options: Options
     seed: int
+    ensemble_rows: Ints | None = None  # on which a Super Learner chooses its weights, if not on `rows`
 
     @property
     def features(self) -> Floats:

@@ -19,6 +19,7 @@ from samefold.causal.options.learner_names import (
 )
 from samefold.causal.wide.folds import inner_folds
 from samefold.core import limits
+from samefold.core.arrays import Floats
 from samefold.core.errors import FitError, InputError, suggest
 
 _FROM_R = {r_name: name for name, r_name in SHARED_LEARNERS.items()}
@@ -36,6 +37,17 @@ def super_learner(members: Sequence[Learner], task: LearningTask) -> Model:
 
     van der Laan, Polley and Hubbard (2007).
     """
+    rows = task.rows if task.ensemble_rows is None else task.ensemble_rows
+    shares = _ensemble_weights(members, task._replace(rows=rows))
+    models = [
+        (share / shares.sum(), member(task)) for share, member in zip(shares, members, strict=True) if share
+    ]
+    stack = Function(lambda design: np.sum([share * model.values(design) for share, model in models], axis=0))
+    stack.diverged = any(model.diverged for _, model in models)
+    return stack
+
+
+def _ensemble_weights(members: Sequence[Learner], task: LearningTask) -> Floats:
     from scipy.optimize import nnls
 
     folds = inner_folds(task.ranks[task.rows], task.options.inner_folds)
@@ -50,16 +62,11 @@ def super_learner(members: Sequence[Learner], task: LearningTask) -> Model:
         held_out[folds == fold] = np.column_stack([member(training).values(design) for member in members])
     root = np.ones(len(folds)) if task.row_weights is None else np.sqrt(task.row_weights)
     scaled, response = held_out * root[:, None], task.response[task.rows] * root
-    shares = nnls(scaled, response)[0]
+    shares: Floats = nnls(scaled, response)[0]
     if not shares.any():
         # No positive combination beats predicting zero, so take the best single learner.
         shares[np.argmin(((scaled - response[:, None]) ** 2).sum(axis=0))] = 1.0
-    models = [
-        (share / shares.sum(), member(task)) for share, member in zip(shares, members, strict=True) if share
-    ]
-    stack = Function(lambda design: np.sum([share * model.values(design) for share, model in models], axis=0))
-    stack.diverged = any(model.diverged for _, model in models)
-    return stack
+    return shares
 
 
 def _learner(entry: Any) -> Learner:

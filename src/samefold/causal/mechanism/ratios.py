@@ -15,9 +15,14 @@ from samefold.core.fit import Stage
 _TOO_MANY_BEYOND = 0.05  # a share of the rows; any unbounded shift moves a few past the largest value
 
 
+def probability_column(plan: str, index: int) -> str:
+    """Among another method's predictions, anyone's bounded probability of following a plan through visit `index`."""
+    return f"probability:{index + 1}:{plan}"
+
+
 class Mechanism:
     def __init__(self, problem: Problem) -> None:
-        self._problem = problem
+        self._problem = problem if problem.options.cross_fit_mechanism else problem.in_sample()
         self._propensities: dict[str | None, Propensities] = {}
         self._classifiers: dict[str, Floats] = {}
         # Whether rows that are off a plan can have weight under it.
@@ -45,6 +50,14 @@ class Mechanism:
         if stratum not in self._propensities:
             self._propensities[stratum] = Propensities(self._problem, stratum)
         return self._propensities[stratum]
+
+    def following(self, plan: str, needed_by: str) -> Floats:
+        """Per visit, anyone's bounded probability of having followed the plan so far."""
+        taken = self._problem.sample.tables.get(PREDICTIONS)
+        names = [probability_column(plan, index) for index in range(len(self._problem.nodes.visits))]
+        if taken is not None and set(names) <= set(taken.column_names):
+            return np.array([taken[name].to_numpy() for name in names])
+        return self.propensities(plan, needed_by).under_plan(plan)[1]
 
     def is_rule(self, plan: str) -> bool:
         """Whether the plan is a function of history alone, and its probability has been modelled."""

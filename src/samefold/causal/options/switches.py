@@ -53,6 +53,9 @@ class Options(Settings):
             "A continuous treatment always takes the classifier.",
         ),
     ] = "propensity"
+    cross_fit_mechanism: Annotated[
+        bool, Switch("mechanism", "Under `cross_fit`, cross-fit the mechanism as well as the regressions.")
+    ] = True
     multinomial: Annotated[
         bool,
         Switch(
@@ -102,6 +105,14 @@ class Options(Settings):
             ((1e-8, 1.0), (0.025, 1.0), (0.05, 1.0)),
         ),
     ] = None
+    bound_rows: Annotated[
+        Literal["followers", "observed", "all"],
+        Switch(
+            "mechanism",
+            "The n of the lower bound 5 / (√n ln n), where `probability_bounds` is unset: from the rarest plan's "
+            "followers, with no bound on known probabilities; the rows with an outcome; or all rows.",
+        ),
+    ] = "followers"
     bounds_on: Annotated[
         Literal["product", "factor"],
         Switch("mechanism", "Bound the running product, or each node's probability.", ("factor",)),
@@ -149,6 +160,13 @@ class Options(Settings):
         Literal["logit", "identity"],
         Switch("regression", "The link for every response but a binary outcome itself."),
     ] = "logit"
+    ensemble_weights: Annotated[
+        Literal["training", "all"],
+        Switch(
+            "regression",
+            "Choose a regression's Super Learner weights on each fold's training rows, or on all rows.",
+        ),
+    ] = "training"
     predict_at: Annotated[
         Literal["current", "all"],
         Switch("regression", "Which treatments are set to the plan's when predicting."),
@@ -188,6 +206,25 @@ class Options(Settings):
     targeted_clip: Annotated[
         Margin, Switch("targeting", "Keep targeted predictions this far from 0 and 1.", (5e-4,))
     ] = 0.0
+    dr_targeting: Annotated[
+        Literal["joint", "by_arm"],
+        Switch(
+            "targeting",
+            "In `dr_tmle`: fluctuate one treatment model for both arms and end with every equation solved; or "
+            "give each arm its own, follow `glm`, and stop once every equation is within 1 / n.",
+        ),
+    ] = "joint"
+    dr_rounds: Annotated[
+        Annotated[int, Field(ge=1)],
+        Switch("targeting", "The most rounds of fluctuations that `dr_tmle` makes."),
+    ] = 50
+    clip_reduced: Annotated[
+        bool,
+        Switch(
+            "targeting",
+            "In `dr_tmle`, keep a reduced regression's predictor within the range that it was fitted on.",
+        ),
+    ] = True
     normalise: Annotated[
         bool,
         Switch("influence", "Divide IPW by the sum of its weights, not by the number of rows.", (False,)),
@@ -202,6 +239,9 @@ class Options(Settings):
     centred: Annotated[
         bool,
         Switch("variance", "Centre the influence curve before weighting (Hájek), or not (Horvitz-Thompson)."),
+    ] = True
+    centred_odds_ratio: Annotated[
+        bool, Switch("variance", "Where the other influence curves are centred, centre the odds ratio's too.")
     ] = True
     cluster_variance: Annotated[
         Literal["sums", "means"],

@@ -18,7 +18,7 @@ _ALIASED, _LOST_TO_ROUNDING = 1e-11, 1e-15
 _BLOCK = 1024  # rows whose columns fit in the first-level cache together
 _MOST_HALVINGS = 30
 _TINY = 1e-300
-_DIVERGED_LOGIT = 1e8  # separation stays far below this, and a diverged iteration goes far beyond
+DIVERGED_LOGIT = 1e8  # separation stays far below this, and a diverged iteration goes far beyond
 NO_WEIGHTS = np.empty(0)
 
 
@@ -56,7 +56,7 @@ def fit_on_rows(
     if logistic:
         coefficients, converged = reweight(subset, response, used, np.zeros(rows.size), iterations, halve)
         for value in linear_predictor(coefficients, subset):
-            diverged |= not abs(value) < _DIVERGED_LOGIT
+            diverged |= not abs(value) < DIVERGED_LOGIT
     else:
         coefficients = least_squares(subset, response, used)
     if intercept:
@@ -75,11 +75,22 @@ def least_squares(design: Floats, y: Floats, weights: Floats) -> Floats:
 
 @kernel
 def reweight(
-    design: Floats, y: Floats, weights: Floats, offset: Floats, iterations: int, halve: bool
+    design: Floats,
+    y: Floats,
+    weights: Floats,
+    offset: Floats,
+    iterations: int,
+    halve: bool,
+    from_offset: bool = False,
 ) -> tuple[Floats, bool]:
-    """With `halve` a step that raises the deviance is shortened. R takes it whole, and can diverge."""
+    """With `halve` a step that raises the deviance is shortened. R takes it whole, and can diverge.
+
+    It starts from the responses, as `glm` does, or `from_offset`, as `glm` does with `start = 0`.
+    """
     curvature, score = np.empty(y.size), np.empty(y.size)
     logits, best_loss = _start(y, weights)
+    if from_offset:
+        logits[:] = offset
     deviance = 2 * (_evaluate(logits, y, weights, curvature, score) - best_loss)
     for i in range(y.size):
         score[i] += curvature[i] * (logits[i] - offset[i])

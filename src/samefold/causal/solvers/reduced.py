@@ -11,19 +11,27 @@ from samefold.core.arrays import Floats, Ints, Mask
 
 @kernel
 def cross_fit_one_predictor(
-    x: Floats, y: Floats, eligible: Mask, folds: Ints, logistic: bool, clip: bool
+    x: Floats,
+    y: Floats,
+    eligible: Mask,
+    folds: Ints,
+    logistic: bool,
+    clip: bool,
+    iterations: int,
+    halve: bool,
 ) -> Floats:
     """Each row's prediction of `y` from `x`, fitted on the `eligible` rows of the other folds, or else NaN.
 
-    With `clip`, `x` is first kept within its range on those rows.
+    A lone fold is fitted on itself. With `clip`, `x` is first kept within its range on those rows.
     """
     design = np.ones((2, x.size))
     design[1] = x
     out = np.full(x.size, np.nan)
-    for fold in range(1, folds.max() + 1):
-        rows = rows_where(eligible & (folds != fold))
+    count = folds.max()
+    for fold in range(1, count + 1):
+        rows = rows_where(eligible & (folds != fold) if count > 1 else eligible)
         if rows.size:
-            intercept, slope = fit_on_rows(design, y, np.empty(0), rows, True, logistic, 100, True)[0]
+            intercept, slope = fit_on_rows(design, y, np.empty(0), rows, True, logistic, iterations, halve)[0]
             low, high = (x[rows].min(), x[rows].max()) if clip else (-np.inf, np.inf)
             for i in rows_where(folds == fold):
                 predictor = intercept + slope * min(max(x[i], low), high)
