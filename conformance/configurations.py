@@ -24,6 +24,10 @@ PAIRS = [
 ]
 
 
+# The packages for one visit have seeds of their own.
+POINT_PAIRS = {"tmle": ("cv_tmle", "r:tmle"), "drtmle": ("dr_tmle", "r:drtmle")}
+
+
 @dataclass
 class Configuration:
     seed: int
@@ -38,7 +42,7 @@ class Configuration:
 
     @property
     def package(self) -> str:
-        return "lmtp" if "lmtp" in self.r else "ltmle"
+        return next(name for name in ("lmtp", "ltmle", "drtmle", "tmle") if name in self.r)
 
     def has(self, feature: str, chance: float) -> bool:
         if self.rng.random() < chance:
@@ -77,6 +81,19 @@ def configuration(seed: int) -> Configuration:
     return drawn
 
 
+def point_configuration(package: str, seed: int) -> Configuration:
+    """One binary treatment at one visit, for a package in `POINT_PAIRS`."""
+    drawn = Configuration(seed, *POINT_PAIRS[package], np.random.default_rng([2027, seed, len(package)]))
+    cohort = _PointCohort(drawn)
+    plans = [("untreated", 0), ("treated", 1)][:: -1 if drawn.has("treated first", 0.3) else 1]
+    drawn.plans = dict(plans[: 1 if package == "tmle" and drawn.has("one plan", 0.1) else 2])
+    if cohort.outcome == "binary" and drawn.has("ratios", 0.6):
+        drawn.contrasts = ["difference", "ratio", "odds_ratio"]
+    _draw_point_options(drawn)
+    drawn.features.add(f"{drawn.python} against {drawn.r}")
+    return drawn
+
+
 class _Cohort:
     def __init__(self, drawn: Configuration) -> None:
         self.drawn, self.rng, lmtp = drawn, drawn.rng, drawn.package == "lmtp"
@@ -99,6 +116,12 @@ class _Cohort:
             and self.outcome == "binary"
             and drawn.has("deterministic outcome", 0.2)
         )
+        self._start()
+        for visit in range(1, self.visits + 1):
+            self._visit(visit)
+        self._finish()
+
+    def _start(self) -> None:
         self.columns: dict[str, Any] = {}
         self.roles: dict[str, Any] = {
             key: []
@@ -106,9 +129,6 @@ class _Cohort:
         }
         self.known: dict[str, list[str]] = {"treatment_probability": [], "observed_probability": []}
         self._baseline()
-        for visit in range(1, self.visits + 1):
-            self._visit(visit)
-        self._finish()
 
     def _baseline(self) -> None:
         rng, n = self.rng, self.n
@@ -180,7 +200,7 @@ class _Cohort:
             "categorical treatment": np.array(["low", "mid", "high"])[level],
         }[self.kind]
 
-    def _finish(self) -> None:
+    def _finish(self, survey: bool = True) -> None:
         drawn, rng, n, roles = self.drawn, self.rng, self.n, self.roles
         if self.outcome != "survival":
             mean = 0.6 * self.state + 0.7 * self.dose - 0.3
@@ -195,9 +215,9 @@ class _Cohort:
                 if self.outcome == "continuous" and drawn.has("proportion", 0.2)
                 else values,
             )
-        if drawn.has("weights", 0.35):
+        if survey and drawn.has("weights", 0.35):
             self.columns["w"], roles["weights"] = rng.uniform(0.3, 2.5, n), "w"
-        if drawn.has("clusters", 0.25):
+        if survey and drawn.has("clusters", 0.25):
             self.columns["family"], roles["cluster"] = rng.integers(0, drawn.pick(30, 150), n) * 7, "family"
         if (
             self.kind == "binary treatment"
@@ -209,6 +229,49 @@ class _Cohort:
             roles["folds"] = drawn.pick(1, 2, 2, 3)
         drawn.data = {"frame": pd.DataFrame(self.columns), **roles}
         self.treatments = [name for names in roles["treatment"] for name in names]
+
+
+class _PointCohort(_Cohort):
+    def __init__(self, drawn: Configuration) -> None:
+        self.drawn, self.rng, tmle = drawn, drawn.rng, drawn.package == "tmle"
+        self.n = int(self.rng.integers(150, 700))
+        self.outcome, self.kind = drawn.one_of("binary", "continuous"), "binary treatment"
+        self.single = self.several = self.competing = self.stays_on = self.cured = False
+        self.censored = tmle and drawn.has("censoring", 0.5)
+        self._start()
+        if drawn.has("poor overlap", 0.3):
+            self.state *= 3
+        self._visit(1)
+        self._finish(survey=tmle)
+        drawn.data["folds"] = drawn.pick(2, 3, 5)
+
+
+def _draw_point_options(drawn: Configuration) -> None:
+    options, tmle = drawn.options, drawn.package == "tmle"
+    if drawn.has("in sample", 0.4):
+        options["cross_fit"] = False
+        drawn.python = "point_tmle" if tmle else drawn.python
+    if drawn.has("formulas", 0.3):
+        site = " + `site name` * A1" * ("categorical covariate" in drawn.features)
+        options["formulas"] = {"outcome": f"W2 * A1 + I((W1 / 10)^2){site}", "treatment": "log(W1)"}
+    elif drawn.has("other learners", 0.35):
+        options["learners"] = drawn.pick("glm_interaction", {"treatment": "mean"}, {"outcome": "mean"})
+        if tmle and drawn.has("Super Learner", 0.7):
+            options |= {"learners": ["glm", "mean"], "inner_folds": 3}
+    if drawn.has("probability bounds", 0.3):
+        options["probability_bounds"] = drawn.pick([0.1, 1], [0.2, 0.9 if tmle else 1], [0.001, 1])
+    if tmle:
+        if drawn.has("weighted fluctuation", 0.3):
+            options["fluctuation"] = "weight"
+        if drawn.has("initial clip", 0.2):
+            options["initial_clip"] = drawn.pick(0.005, 0.1)
+        return
+    if drawn.has("stratified", 0.25):
+        options["stratify"] = "outcome"
+        if "formulas" in options:
+            options["formulas"]["outcome"] = "W2 * I((W1 / 10)^2)"
+    if drawn.has("rounds", 0.3):
+        options["dr_rounds"] = drawn.pick(1, 6)
 
 
 def _draw_plans(drawn: Configuration, cohort: _Cohort) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from configurations import configuration
+from configurations import POINT_PAIRS, configuration, point_configuration
 
 from samefold.api.running import run_study
 from samefold.catalogue import declare
@@ -24,11 +24,11 @@ class Outcome:
     remark: str
 
 
-def compare(seeds: Iterable[int]) -> Iterator[Outcome]:
-    worker = RWorker(ensure(["lmtp", "ltmle"]))
+def compare(seeds: Iterable[int], package: str | None = None) -> Iterator[Outcome]:
+    worker = RWorker(ensure([package] if package else ["lmtp", "ltmle"]))
     try:
         for seed in seeds:
-            drawn = configuration(seed)
+            drawn = point_configuration(package, seed) if package else configuration(seed)
             run = run_study(declare(drawn.study()), None, engine=worker, quiet=True)
             paired, fits = run.paired, run.results.drop_duplicates("method")
             unit = np.where(paired["estimand"].str.match(r"mean|difference"), fits["outcome_range"].max(), 1)
@@ -48,9 +48,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--count", type=int, default=400)
+    parser.add_argument("--package", choices=POINT_PAIRS, help="in place of ltmle and lmtp")
     arguments = parser.parse_args()
     outcomes = []
-    for outcome in compare(range(arguments.first, arguments.first + arguments.count)):
+    for outcome in compare(range(arguments.first, arguments.first + arguments.count), arguments.package):
         outcomes.append(outcome)
         if outcome.conclusion != "matches":
             print(f"seed {outcome.seed}: {outcome.conclusion}, gap {outcome.gap:.2g}. {outcome.remark}")

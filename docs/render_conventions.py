@@ -12,8 +12,9 @@ OPENING = """# Conventions
 
 <!-- Written by render_conventions.py from src/samefold/causal/options/switches.py and the presets. -->
 
-`ltmle` and `lmtp` estimate the same things in different ways. samefold has one engine, and each way in which they
-differ is a switch on it. `conventions = "ltmle"` or `"lmtp"` sets every switch as that package does, in the releases
+The R packages estimate the same things in different ways. samefold has one engine, and each way in which they
+differ is a switch on it. `conventions = "ltmle"`, `"lmtp"`, `"tmle"` (on `point_tmle` and `cv_tmle`) or `"drtmle"`
+(on `dr_tmle`) sets every switch as that package does, in the releases
 that the study uses, even where [the package is wrong](r-packages.md#known-faults). A switch that you set wins over
 the preset. With no preset you get [the defaults](estimators.md#what-the-defaults-do-on-hard-data).
 
@@ -27,8 +28,6 @@ targeting = "pooled"
 An empty cell means that the package agrees with the default. The stage is the first that the switch changes, as
 [`samefold explain`](explain.md) reports it. The options that are not switches are in [Estimators](estimators.md).
 
-| switch | stage | default | ltmle | lmtp | meaning |
-| --- | --- | --- | --- | --- | --- |
 """
 
 
@@ -39,9 +38,10 @@ def spelled(value: object) -> str:
 
 
 def page() -> str:
-    rows = []
+    heading = ["switch", "stage", "default", *CONVENTIONS.presets, "meaning"]
+    rows = [f"| {' | '.join(cells)} |\n" for cells in (heading, ["---"] * len(heading))]
     for name, switch in SWITCHES.items():
-        chosen = [CONVENTIONS.presets[package].switches for package in ("ltmle", "lmtp")]
+        chosen = [preset.switches for preset in CONVENTIONS.presets.values()]
         presets = [spelled(values[name]) if name in values else "" for values in chosen]
         cells = [
             f"`{name}`",

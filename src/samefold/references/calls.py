@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+import numpy as np
+
 from samefold.causal.inference.estimands import estimands
 from samefold.causal.options.learner_names import (
     SHARED_LEARNERS,
@@ -28,8 +30,22 @@ LIBRARY_KINDS: dict[str, Kind] = {"g": "treatment", "Q": "outcome"}
 _R_FUNCTION = re.compile(r"(?:([A-Za-z][\w.]*)::)?([A-Za-z][\w.]*)")
 
 
-# Those of R's own `glm`, and of SuperLearner.
+def uneven_clusters(sample: Cohort) -> bool:
+    return sample.clusters is not None and bool(np.ptp(np.bincount(sample.clusters)))
+
+
+# Those of R's own `glm`, of SuperLearner, and of more than one package.
 SHARED_FAULTS = {
+    "diverged_fluctuation": Fault(
+        "The fluctuation's iteration diverged, so the estimate is not a TMLE, and the package does not say so. "
+        'Python solves the score with `solver = "solved"` and `dr_targeting = "joint"`, its defaults.',
+        numerical=True,
+    ),
+    "cluster_means": Fault(
+        "tmle, and ife before 0.2.5, average within clusters, which gives small clusters too much say in the "
+        'standard error of a mean over rows. Python sums with `cluster_variance = "sums"`, its default.',
+        follows=lambda sample, options: options.cluster_variance == "means" and uneven_clusters(sample),
+    ),
     "diverged_regression": Fault(
         "A logistic regression diverged, and its predictions are all at 0 or 1. R's `glm` never shortens a "
         "step; Python does with `step_halving = true`, its default.",
@@ -99,12 +115,12 @@ def r_libraries(options: Options) -> dict[str, list[dict[str, Any]]]:
             "R uses one library for treatment and censoring. Give `treatment` and `observed` the same learners."
         )
     return {
-        key: [_r_learner(entry) for entry in library(options.learners, kind)]
+        key: [r_learner(entry) for entry in library(options.learners, kind)]
         for key, kind in LIBRARY_KINDS.items()
     }
 
 
-def _r_learner(entry: Any) -> dict[str, Any]:
+def r_learner(entry: Any) -> dict[str, Any]:
     name = learner_name(entry)
     settings = learner_settings(entry)
     screens = settings.pop("screens", [])

@@ -5,14 +5,11 @@ import numpy as np
 from samefold.causal.options.presets import Fault
 from samefold.causal.options.switches import Options
 from samefold.causal.wide.cohort import Cohort
-
-
-def _uneven_clusters(sample: Cohort) -> bool:
-    return sample.clusters is not None and bool(np.ptp(np.bincount(sample.clusters)))
+from samefold.references.calls import uneven_clusters
 
 
 def _uncentred(sample: Cohort, options: Options) -> bool:
-    return not options.centred and (_uneven_clusters(sample) or bool(np.ptp(sample.weights)))
+    return not options.centred and (uneven_clusters(sample) or bool(np.ptp(sample.weights)))
 
 
 def _omits_covariates(sample: Cohort, options: Options) -> bool:
@@ -31,21 +28,11 @@ def _repeats_shift(sample: Cohort, options: Options) -> bool:
 
 
 FAULTS = {
-    "diverged_fluctuation": Fault(
-        "The fluctuation's iteration diverged and its result was kept, so the estimate is not a TMLE. lmtp "
-        'suppresses the warning. Python solves the score with `solver = "solved"`, its default.',
-        numerical=True,
-    ),
     "uncentred_se": Fault(
         "lmtp weights its influence curve without centring it, so under unequal weights or cluster sizes its "
         "standard error depends on where the outcome's zero lies. Python centres it with `centred = true`, "
         "its default.",
         follows=_uncentred,
-    ),
-    "cluster_means": Fault(
-        "ife before 0.2.5 averages within clusters, which gives small clusters too much say in the standard error "
-        'of a mean over rows. Python sums with `cluster_variance = "sums"`, its default.',
-        follows=lambda sample, options: options.cluster_variance == "means" and _uneven_clusters(sample),
     ),
     "censoring_omits_covariates": Fault(
         "With one baseline treatment, lmtp leaves every time-varying covariate out of its censoring model. Python "
