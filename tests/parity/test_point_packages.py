@@ -4,9 +4,11 @@ import shutil
 from contextlib import closing
 
 import numpy as np
+import pandas as pd
 import pytest
 from cohorts import cohort, two_methods
 from configurations import POINT_PAIRS, point_configuration
+from scipy.special import expit
 
 import samefold as sf
 from samefold.api.running import run_study
@@ -143,6 +145,17 @@ def test_covariates_named_as_tmle_names_its_own_columns(run):
 def test_both_sides_name_a_fault_that_they_share(package, fault, keys, run):
     done = run(study(package, **keys))
     assert done.verdicts.passed and all(fault in codes for codes in faults(done).values())
+
+
+def test_a_diverged_fluctuation_of_drtmle_matches_nothing(run):
+    rng = np.random.default_rng(2)
+    covariate = rng.normal(size=80)
+    treated = (rng.random(80) < expit(3 * covariate)) | (covariate == covariate.min())
+    columns = {"W1": covariate, "W2": rng.normal(size=80), "A": treated * 1.0}
+    frame = pd.DataFrame(columns | {"Y": (rng.random(80) < expit(2 * covariate + treated)) * 1.0})
+    done = run(study("drtmle", {"probability_bounds": [1e-4, 1]}, frame=frame, roles={"folds": 3}))
+    assert not done.verdicts.passed and set(done.results.status) == {"numerical"}
+    assert all("diverged_fluctuation" in codes for codes in faults(done).values())
 
 
 def test_an_audit_of_an_old_tmle_names_the_changed_defaults(environment):
