@@ -19,7 +19,7 @@ import numpy as np
 from samefold.api.running import run_study
 from samefold.audit.suite import suite
 from samefold.catalogue import declare
-from samefold.r.environment import ensure, pinned_sources
+from samefold.r.environment import ensure, on_demand_pins, pinned_sources
 from samefold.r.revisions import adapters, code_digest
 from samefold.r.worker import RWorker
 
@@ -31,7 +31,7 @@ class Both:
     """An engine that puts each request to two sets of adapters, and notes whose replies differ."""
 
     def __init__(self, earlier: Path, later: Path) -> None:
-        environment = ensure(pinned_sources())
+        environment = ensure([*pinned_sources(), *on_demand_pins()])
         self.workers = [RWorker(environment, runner) for runner in (earlier, later)]
         self.asked, self.moved = set(), set()
 
@@ -68,7 +68,7 @@ def main(commit: str = "HEAD") -> None:
         known = json.loads((earlier / "revisions.json").read_bytes())
         if any(known[name]["code"] != code_digest(name, earlier) for name in adapters(earlier)):
             sys.exit(f"The revisions at {commit} are not those of its own code. Name an earlier commit.")
-        moved = moved_adapters(earlier, RUNNER, [suite(), ROOT / "examples" / "plugins.toml"])
+        moved = moved_adapters(earlier, RUNNER, [suite(on_demand_pins()), ROOT / "examples" / "plugins.toml"])
     for name in adapters(RUNNER):
         revision = str(int(known[name]["revision"]) + (name in moved)) if name in known else "1"
         known[name] = {"revision": revision, "code": code_digest(name, RUNNER)}

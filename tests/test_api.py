@@ -33,6 +33,10 @@ OTHER = {
     "merge_visits": True,
     "initial_clip": 0.4,
     "skip_flat_responses": True,
+    "ensemble_weights": "all",
+    "dr_targeting": "by_arm",
+    "dr_rounds": 1,
+    "clip_reduced": False,
 }
 
 

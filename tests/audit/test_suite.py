@@ -10,8 +10,9 @@ from samefold.causal.wide.nodes import RECODINGS, Nodes
 from samefold.execution.preflight import preflight
 from samefold.execution.workers import Workers
 from samefold.fixtures.frozen_samples import chosen_scenarios, draw
+from samefold.r.environment import on_demand_pins
 
-SUITE = suite()
+SUITE = suite(on_demand_pins())
 FUNCTIONS = {name: function for r in REFERENCES.values() for name, function in r.functions.items()}
 
 
@@ -50,6 +51,13 @@ def test_the_suite_gives_each_package_every_role(scenarios, package, lacks):
     assert given == Nodes.model_fields.keys() - lacks - set(RECODINGS)
 
 
+def test_only_an_audit_that_names_a_package_on_demand_installs_it():
+    def added(*packages):
+        return set(declare(suite(packages)).setup.needs) & on_demand_pins().keys()
+
+    assert not added() and not added("lmtp") and added("tmle") == added("glmnet") == {"tmle"}
+
+
 def test_every_scenario_can_run(scenarios):
     with Workers(declare(SUITE).setup) as workers:
         preflight(scenarios, workers)
@@ -57,7 +65,9 @@ def test_every_scenario_can_run(scenarios):
 
 
 @pytest.mark.r
-def test_only_the_scenarios_that_can_load_a_package_are_run(scenarios, r_environment):
+def test_only_the_scenarios_that_can_load_a_package_are_run(r_environment):
+    scenarios = chosen_scenarios(declare(suite()))
+
     def names(package):
         return {scenario.name for scenario in affected(scenarios, [package], r_environment)}
 

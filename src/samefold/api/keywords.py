@@ -20,6 +20,7 @@ class Weighting(TypedDict, total=False):
     outcome_range: Sequence[float] | None
     resamples: int
     cross_fit: bool | None
+    cross_fit_mechanism: bool
     mechanism: Literal["propensity", "classifier"]
     multinomial: bool
     calibrate: bool
@@ -29,6 +30,7 @@ class Weighting(TypedDict, total=False):
     ratio_floor: bool
     trim: float
     probability_bounds: Sequence[float] | None
+    bound_rows: Literal["followers", "observed", "all"]
     bounds_on: Literal["product", "factor"]
     censoring_covariates: bool
     history: int | None
@@ -44,6 +46,7 @@ class Weighting(TypedDict, total=False):
     baseline_treatment: Literal["once", "every_visit"]
     clip_estimate: bool
     centred: bool
+    centred_odds_ratio: bool
     cluster_variance: Literal["sums", "means"]
     variance: Variance
     ratio_scale: Literal["log", "identity"]
@@ -62,6 +65,7 @@ class Ipw(Weighting, total=False):
 class Sdr(Weighting, total=False):
     predict_at: Literal["current", "all"]
     merge_visits: bool
+    ensemble_weights: Literal["training", "all"]
 
 
 class Gcomp(Sdr, total=False):
@@ -72,6 +76,8 @@ class Gcomp(Sdr, total=False):
 
 class DrTmle(Gcomp, total=False):
     targeted_clip: float
+    dr_targeting: Literal["joint", "by_arm"]
+    dr_rounds: int
     clip_reduced: bool
 
 

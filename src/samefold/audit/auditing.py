@@ -47,7 +47,7 @@ def audit(
             "An audit needs a release, such as lmtp==1.5.3 or latest, and at least one replicate."
         )
     named = _by_package([anchored(text, Path.cwd()) for text in releases if text != LATEST])
-    declaration = declare(suite() if study is None else study)
+    declaration = declare(suite(named) if study is None else study)
     scenarios = chosen_scenarios(declaration)
     with ExitStack() as stack:
         if out is not None:

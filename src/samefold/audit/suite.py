@@ -5,14 +5,19 @@ release that leaves them flips a verdict. Samples are small, and `inner_folds = 
 """
 
 import tomllib
+from collections.abc import Collection
 from importlib.resources import files
 
 from samefold.catalogue import REFERENCES
 from samefold.causal.layouts import Study
+from samefold.r.environment import on_demand_pins
 
 
-def suite() -> Study:
-    parts = [tomllib.loads((files(folder) / "suite.toml").read_text("utf-8")) for folder in REFERENCES]
+def suite(packages: Collection[str] = ()) -> Study:
+    """A package that is installed on demand is left out, unless it or one of its builds is among `packages`."""
+    absent = {name for name, pin in on_demand_pins().items() if {name, *pin["versions"]}.isdisjoint(packages)}
+    folders = [folder for folder, reference in REFERENCES.items() if reference.package not in absent]
+    parts = [tomllib.loads((files(folder) / "suite.toml").read_text("utf-8")) for folder in folders]
     return Study(
         name="suite",
         title="Every option of the adapters",

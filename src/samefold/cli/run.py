@@ -85,6 +85,7 @@ def _in_container(
     study: str, declaration: Declaration, out: Path, passed_on: list[str], memory: str | None
 ) -> int:
     from samefold.execution.container import run_in_container
+    from samefold.r.environment import with_on_demand
 
     path = declaration.catalogue.study_path(study)
     releases = declaration.setup.requests
@@ -97,4 +98,5 @@ def _in_container(
     ]
     arguments += declaration.arguments(releases[len(declaration.study.r.packages) :])
     inputs = [] if path.parent == declaration.catalogue.studies else [path, *declaration.inputs]
-    return run_in_container(arguments, inputs=inputs, out=out, requests=releases, memory=memory)
+    requests = with_on_demand(declaration.setup.needs, releases)
+    return run_in_container(arguments, inputs=inputs, out=out, requests=requests, memory=memory)

@@ -71,7 +71,8 @@ def _under(name: str, folder: Path) -> Files:
 
 
 def _installs_r(name: str) -> bool:
-    locks = [f"_shipped/containers/locks/{lock_file(n).name}" for n in ("cran", f"r-{REFERENCE_PLATFORM}")]
+    names = ("cran", f"r-{REFERENCE_PLATFORM}", f"on-demand-{REFERENCE_PLATFORM}")
+    locks = [f"_shipped/containers/locks/{lock_file(n).name}" for n in names]
     parts = ("core/errors.py", "core/files.py", "r/environment/", "_shipped/r_runner/env_", *locks)
     return name.removeprefix("samefold/").startswith(parts)
 
