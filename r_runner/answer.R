@@ -16,7 +16,8 @@ describe <- function(condition) {
   call <- conditionCall(condition)
   callee <- if (is.call(call)) call[[1]]
   named <- is.name(callee) || (is.call(callee) && identical(callee[[1]], quote(`::`)))
-  c(class(condition)[1], if (named) deparse1(callee) else "", paste(conditionMessage(condition), collapse = " "))
+  c(class(condition)[1], if (named) deparse1(callee) else "",
+    paste(conditionMessage(condition), collapse = " "))
 }
 
 answer <- function(json) {
@@ -48,7 +49,8 @@ answer <- function(json) {
     },
     finally = restore_hooks()
   )
-  seen$caught <- utils::head(strsplit(rawToChar(rawConnectionValue(caught)), "\nError", useBytes = TRUE)[[1]], 1)
+  seen$caught <- utils::head(strsplit(rawToChar(rawConnectionValue(caught)), "\nError",
+                                      useBytes = TRUE)[[1]], 1)
   encode(result)
 }
 
