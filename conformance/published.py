@@ -294,7 +294,7 @@ def trial_no_effect() -> Iterator[Line]:
     for found in table("trial-emulation", "truth").query("scenario == 'no_effect'").itertuples():
         yield [
             f"`{found.method}`",
-            *(_number(x, 3) for x in (found.bias, found.bias_mcse, 1 - found.coverage)),
+            *(_number(x, 3) for x in (found.bias, found.sd / math.sqrt(found.attempted), 1 - found.coverage)),
         ]
 
 
@@ -361,6 +361,7 @@ def hard_held_out() -> Iterator[Line]:
 def hard_easy() -> Iterator[Line]:
     truth = table("hard-cases", "truth")
     easy = truth[truth["scenario"].str.startswith("easy/") & truth["estimand"].str.startswith("difference")]
+    easy = easy.assign(rmse=(easy["bias"] ** 2 + easy["sd"] ** 2) ** 0.5)
     rmse = easy.pivot(index="scenario", columns="method", values="rmse")
     yield ["", *(f"`{name.removeprefix('easy/')}`" for name in rmse.index)]
     yield [
