@@ -71,6 +71,19 @@ def test_an_opened_file_is_named(run, tmp_path):
     assert again.fitted == 4 and "not reused: shift.txt changed" in again.notes[0]
 
 
+def test_a_new_module_that_shadows_one_that_only_the_first_sample_imports(run, tmp_path):
+    first = run().results.estimate[0]
+    (tmp_path / "library").mkdir()
+    (tmp_path / "library" / "late.py").write_text("SHIFT = 0")
+    (tmp_path / "mine.py").write_text(
+        "import sys\nsys.path.append('library')\ndef fit(sample):\n    mean = sample.frame.W1.mean()\n"
+        f"    return [('a', __import__('late').SHIFT if abs(mean - {first}) < 1e-12 else mean, 1)]\n"
+    )
+    assert run().results.estimate[0] == 0 and run().fitted == 0
+    (tmp_path / "late.py").write_text("SHIFT = 5")
+    assert run().results.estimate[0] == 5
+
+
 def test_other_samples_in_one_scenario_cost_only_that_scenario(run):
     run(scenarios={"a": {}, "b": {}})
     assert run(scenarios={"a": {"data": {"n": 120}}, "b": {}}).fitted == 4

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import os
+import pkgutil
 import platform
 import sys
 import sysconfig
 import tempfile
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -51,7 +53,11 @@ class Watch:
         packages = {"Python": platform.python_version(), **self._versions}
         read_only = sorted(self._opened.digests.keys() - files.keys())
         return Loaded(
-            "Python", packages, {**self._opened.digests, **files}, read_only, list(map(str, sys.path))
+            "Python",
+            packages,
+            {**self._opened.digests, **files},
+            read_only,
+            [_offer(str(e)) for e in sys.path],
         )
 
     def _hear(self, event: str, details: tuple[Any, ...]) -> None:
@@ -74,6 +80,13 @@ class Watch:
             if version := _version(top, self._modules[top]):
                 self._versions[top] = version
         return bool(grown)
+
+
+@cache
+def _offer(entry: str) -> str:
+    """An entry of the search path, and a digest of its modules' names, since a new one may shadow another."""
+    names = sorted(module.name for module in pkgutil.iter_modules([entry]))
+    return f"{entry} {hashlib.sha256(repr(names).encode()).hexdigest()[:12]}"
 
 
 def _attributes(module: str) -> dict[str, Any]:
