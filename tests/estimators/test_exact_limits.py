@@ -48,10 +48,14 @@ def test_the_methods_of_the_double_robustness_study(scenario, expected):
 
 @pytest.mark.parametrize(
     ("estimator", "options", "limit"),
-    [(sf.gcomp, {}, 0.602697), (sf.tmle, {}, 0.602298), (sf.ipw, {"normalise": False}, 0.641784)],
+    [
+        (sf.gcomp, {"predict_at": "all"}, 0.602697),
+        (sf.tmle, {"predict_at": "all"}, 0.602298),
+        (sf.ipw, {"normalise": False}, 0.641784),
+    ],
 )
 def test_main_terms_are_not_correct_for_a_linear_truth(estimator, options, limit):
-    options = {"formulas": {"treatment": "X + A0"}, "predict_at": "all", **options}
+    options = {"formulas": {"treatment": "X + A0"}, **options}
     found = limits(estimator, support("double-robustness"), ROBUSTNESS, {"always": 1}, **options)
     assert found.iloc[0] == pytest.approx(limit, abs=1e-6)
 

@@ -82,7 +82,11 @@ def _fit(name: str, taken: type, frame: Any, nodes: Nodes, plans: Plans, given: 
     roles = {key: given.pop(key) for key in given.keys() & Nodes.model_fields.keys()}
     call, options = split_keywords(name, nodes, Nodes, given, [*taken.__annotations__, "estimator"])
     method = EstimatorMethod(name, MethodUse(use=name), options, Path(), None, CONVENTIONS)
-    nodes = Nodes.parse(dict(nodes) | roles, name) if roles else nodes
+    nodes = (
+        Nodes.parse({key: getattr(nodes, key) for key in Nodes.model_fields} | roles, name)
+        if roles
+        else nodes
+    )
     question = Question.parse({"plans": plans, "contrasts": call.contrasts, "folds": call.folds}, name)
     sample = prepare(as_table(frame, expected=nodes.measured), nodes, question, seed=call.seed)
     return method.estimate(sample.seen_by(weighted=call.weighted, known=call.known), {}, call.stages)
