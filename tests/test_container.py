@@ -178,7 +178,7 @@ def test_the_image_is_reused_and_a_source_edit_rebuilds_only_the_top(client, mon
     capfd.readouterr()
     assert ensure_image(client, {}) == before
     assert "Building" not in capfd.readouterr().err
-    files["app/samefold/study/model.py"] += b"# an edit\n"
+    files["app/samefold/study/study_file.py"] += b"# an edit\n"
     old, new = (
         client.images.get(image).attrs["RootFS"]["Layers"] for image in (before, ensure_image(client, {}))
     )

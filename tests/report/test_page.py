@@ -29,7 +29,7 @@ def study():
     reference = cell("r", 300, se_factor=1.2, se_ht=0.12, se_hajek=0.1, message=NAME, **labels)
     family = {"family": "few_cluster_reference", "methods": "*", "cell": NAME}
     design = Design(
-        comparisons=[Comparison(subject=NAME, reference="r")],
+        comparisons=[Comparison(subject=NAME, reference="r", require="equivalent")],
         properties=[Property(**family), Property(**family, role="control", transform="row_se")],
         truth_scenarios="*",
     )

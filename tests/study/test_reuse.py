@@ -147,4 +147,4 @@ def test_an_adapter_keeps_its_revision_only_while_its_replies_do(tmp_path):
     methods = {"theirs": {"use": "theirs.R:fit"}, "r": {"use": "r:ltmle", "variance": "ic"}}
     data = {"law": "selected-two-visit", "n": 100, **ROLES}
     study = sf.Study(data=data, plans={"a": 1}, methods=methods, folder=tmp_path)
-    assert moved_adapters(shipped("r_runner"), runner, [study]) == {"ltmle", "lmtp", "coxph"}
+    assert moved_adapters(shipped("r_runner"), runner, [study]) == set(adapter_revisions()) - {"plugin"}
