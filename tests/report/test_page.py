@@ -68,7 +68,9 @@ def opened(browser, study, tmp_path):
 
 @pytest.mark.browser
 def test_the_page_opens_with_its_conclusion_and_needs_nothing_else(opened):
-    assert opened.find_element("id", "conclusion").text.startswith("✗ A requirement is not met")
+    assert opened.find_element("id", "conclusion").text.startswith(
+        "✗ A requirement is undecided, and so not met"
+    )
     assert [title.text for title in opened.find_elements("tag name", "h2")] == [
         "Agreement",
         "Paired intervals against their margins",
